@@ -1,0 +1,1 @@
+"""Turns records and files, as shops send them, into events."""

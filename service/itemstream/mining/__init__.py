@@ -1,0 +1,1 @@
+"""The mining core. It knows nothing of Kafka, HTTP, clocks or metrics."""

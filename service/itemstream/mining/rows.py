@@ -1,0 +1,64 @@
+"""Many lists of numbers in two flat arrays, the form that kernels take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+def offsets_of(lengths: NDArray[np.integer[Any]]) -> Longs:
+    """Give where each row starts, then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rows:
+    """Row `r` is `items[offsets[r]:offsets[r + 1]]`. Offsets start at 0. Never changed in place."""
+
+    offsets: Longs
+    items: Ints
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        lengths = np.concatenate([np.empty(0, np.int64), *(part.lengths for part in parts)])
+        items = np.concatenate([np.empty(0, np.int32), *(part.items for part in parts)])
+        return cls(offsets_of(lengths), items)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Longs:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def span(self, start: int, stop: int) -> Self:
+        if start == 0 and stop == len(self):
+            return self
+        offsets = self.offsets[start : stop + 1]
+        return type(self)(offsets - offsets[0], self.items[offsets[0] : offsets[-1]])
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Self:
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        places = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return type(self)(offsets, self.items[places])
+
+    def keep_items(self, kept: Flags) -> Self:
+        """Keep every row, and within rows the entries of `items` that are flagged."""
+        return type(self)(offsets_of(kept)[self.offsets], self.items[kept])
+
+    def named(self, names: Sequence[str]) -> list[list[str]]:
+        flat = list(map(names.__getitem__, self.items.tolist()))
+        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]

@@ -1,0 +1,69 @@
+"""The least count that is frequent, in exact arithmetic."""
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from numbers import Integral
+from typing import Self
+
+from itemstream.errors import UsageError
+
+Support = float | str | Fraction | Decimal
+DEFAULT_MIN_SUPPORT = Fraction(1, 100)
+DEFAULT_MIN_COUNT = 10
+DEFAULT_MAX_ITEMSETS = 250_000
+
+
+def parse_support(value: Support) -> Fraction:
+    """Read `0.01` or `1%` as the decimal that was written, not as the nearest binary float."""
+    text = str(value).strip()
+    is_percentage = text.endswith("%")
+    try:
+        number = value if isinstance(value, Fraction) else Decimal(text.removesuffix("%"))
+        # An exponent such as 1e-999999999 would take minutes to expand.
+        if isinstance(number, Decimal) and abs(number.adjusted()) > 30:
+            raise ValueError(text)
+        support = Fraction(number) / (100 if is_percentage else 1)
+    except (InvalidOperation, ValueError, OverflowError):
+        raise UsageError(f"{text!r} is not a support. Write it as 0.01 or as 1%.") from None
+    if not is_percentage and 1 <= support <= 100:
+        raise UsageError(
+            f"A support is a share of the transactions, below 1. Did you mean the percentage "
+            f"{text}%? For a number of transactions, set a minimum count instead."
+        )
+    if not 0 < support <= 1:
+        raise UsageError(f"A support is above 0 and at most 100%, such as 0.01 or 1%, not {text}.")
+    return support
+
+
+def positive(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise UsageError(f"{name} is a whole number of 1 or more, not {value!r}.")
+    return int(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Pre-FUT's S_u (`upper`) and S_l (`lower`, if the user chose it), and a floor on the count."""
+
+    upper: Fraction
+    floor: int
+    lower: Fraction | None
+
+    @classmethod
+    def parse(
+        cls, min_support: Support | None, min_count: int | None, lower_support: Support | None
+    ) -> Self:
+        if min_support is None and min_count is None:
+            min_support, min_count = DEFAULT_MIN_SUPPORT, DEFAULT_MIN_COUNT
+        upper = Fraction(0) if min_support is None else parse_support(min_support)
+        lower = None if lower_support is None else parse_support(lower_support)
+        if lower is not None and min_support is not None and lower > upper:
+            raise UsageError(
+                f"The lower support ({lower_support}) is above the minimum support "
+                f"({float(upper):g}). Lower it, or leave it for the miner to choose."
+            )
+        return cls(upper, 1 if min_count is None else positive("min_count", min_count), lower)
+
+    def min_count(self, transactions: int) -> int:
+        return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))
