@@ -1,0 +1,1 @@
+"""The command line. A command is a module with an `Options` model and a `run` function."""
