@@ -1,0 +1,71 @@
+"""Liveness and readiness, judged by the loops that do the work and only read by the HTTP thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from itemstream.monitoring import metrics
+
+# Longer than any single wait on Kafka, so that a broker's outage does not get instances restarted.
+STALL_SECONDS = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A probe's answer. The reason is shown without a token, so it names no scope or item."""
+
+    ok: bool
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+class Health:
+    """Collects what the loops say of themselves. Any thread may call any method."""
+
+    def __init__(
+        self, stall_seconds: float = STALL_SECONDS, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._stall_seconds = stall_seconds
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._beats: dict[str, float] = {}
+        self._parts: dict[str, Verdict] = {}
+
+    def beat(self, loop_name: str) -> None:
+        """Note that a loop went round, or made progress in a long step. It is watched from now."""
+        with self._lock:
+            self._beats[loop_name] = self._clock()
+        metrics.LOOP_PROGRESS.labels(loop_name).set_to_current_time()
+
+    def set_ready(self, ready: bool, reason: str = "", *, part: str = "service") -> None:
+        """Say whether one part of the instance can serve, and if not, what it is waiting for."""
+        with self._lock:
+            self._parts[part] = Verdict(ready, reason)
+
+    def alive(self) -> Verdict:
+        """Fail once any loop has stood still for too long, which only a restart can mend."""
+        with self._lock:
+            now = self._clock()
+            stalls = [
+                f"the {name} loop has made no progress for {now - beat:.0f} s"
+                for name, beat in self._beats.items()
+                if now - beat > self._stall_seconds
+            ]
+        return Verdict(not stalls, "; ".join(stalls) or "alive")
+
+    def ready(self) -> Verdict:
+        """Pass when the instance is alive and every part that has spoken is ready."""
+        if not (alive := self.alive()):
+            return alive
+        with self._lock:
+            if not self._parts:
+                return Verdict(False, "starting")
+            waits = [
+                verdict.reason or f"{part} is not ready"
+                for part, verdict in self._parts.items()
+                if not verdict
+            ]
+        return Verdict(not waits, "; ".join(waits) or "ready")

@@ -1,0 +1,177 @@
+"""Every metric, declared and explained once.
+
+No label ever holds a scope or an item: those are business data, and there is no end to them.
+Each label's values are listed here, so that every series exists from the first scrape and a
+rate over it sees the first event.
+"""
+
+import math
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import TypeVar
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+PREFIX = "itemstream"
+REGISTRY = CollectorRegistry()
+
+_STAGES = ("intake", "miner")
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_RECORDS = (1, 10, 100, 1_000, 10_000, 100_000)
+
+_Metric = TypeVar("_Metric", Counter, Gauge, Histogram)
+
+
+def _with_series(metric: _Metric, labels: dict[str, Iterable[str]]) -> _Metric:
+    for name, values in labels.items():
+        for value in values:
+            metric.labels(**{name: value})
+    return metric
+
+
+def _counter(name: str, meaning: str, **labels: Iterable[str]) -> Counter:
+    return _with_series(Counter(name, meaning, labels, PREFIX, registry=REGISTRY), labels)
+
+
+def _gauge(name: str, meaning: str, **labels: Iterable[str]) -> Gauge:
+    return _with_series(Gauge(name, meaning, labels, PREFIX, registry=REGISTRY), labels)
+
+
+def _histogram(
+    name: str, meaning: str, buckets: tuple[float, ...] = _SECONDS, **labels: Iterable[str]
+) -> Histogram:
+    histogram = Histogram(name, meaning, labels, PREFIX, registry=REGISTRY, buckets=buckets)
+    return _with_series(histogram, labels)
+
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+ProcessCollector(namespace=PREFIX, registry=REGISTRY)
+_gauge("build_info", "Always 1; the label is the version.", version=()).labels(
+    version("itemstream")
+).set(1)
+
+# What became of the input?
+
+RECORDS_READ = _counter(
+    "records_read_total", "Input records committed by intake: accepted, filtered or rejected."
+)
+RECORDS_REJECTED = _counter(
+    "records_rejected_total", "Input records sent to the rejected topic.", reason=()
+)
+RECORDS_FILTERED = _counter("records_filtered_total", "Sound input records left out by --where.")
+RECORDS_LATE = _counter(
+    "records_late_total", "Records set aside because they came later than --grace allows."
+)
+RECORDS_OVER_SCOPE_LIMIT = _counter(
+    "records_over_scope_limit_total", "Records not mined because their scope would be one too many."
+)
+TRANSACTIONS = _counter(
+    "transactions_total", "Transactions mined, not counting the history that a restore reads again."
+)
+
+# Is it keeping up?
+
+INTAKE_LAG = _gauge(
+    "intake_lag_records", "Records waiting in the input partitions that this instance reads."
+)
+MINER_LAG = _gauge(
+    "miner_lag_batches", "Batches waiting in the log partitions that this instance mines."
+)
+LAG_SECONDS = _gauge(
+    "lag_seconds",
+    "Age, by Kafka timestamp, of the oldest record that a stage has yet to take; 0 if none waits.",
+    stage=_STAGES,
+)
+INPUT_EXPIRY = _gauge(
+    "input_expiry_seconds",
+    "Time until retention.ms may delete an unread input record; +Inf if none can expire.",
+)
+INPUT_EXPIRY.set(math.inf)
+SNAPSHOTS = _counter("snapshots_total", "Snapshots committed, over all scopes.")
+SNAPSHOT_ROWS = _counter("snapshot_rows_total", "Itemset, rule and change rows committed.")
+LAST_SNAPSHOT = _gauge(
+    "last_snapshot_timestamp_seconds", "When the newest snapshot was committed; 0 before the first."
+)
+UNPUBLISHED_SINCE = _gauge(
+    "unpublished_since_timestamp_seconds",
+    "When the oldest change that no committed snapshot shows was mined; 0 if there is none.",
+)
+SNAPSHOT_INTERVAL = _gauge("snapshot_interval_seconds", "The value of --snapshot-seconds.")
+
+# Is it working?
+
+LOOP_PROGRESS = _gauge(
+    "loop_progress_timestamp_seconds", "When a loop last went round or made progress.", loop=()
+)
+LOG_PARTITIONS = _gauge("log_partitions", "Partitions of the batch log, whoever owns them.")
+OWNED_PARTITIONS = _gauge(
+    "owned_log_partitions",
+    "Log partitions that this instance owns, by what it is doing with them.",
+    state=("restoring", "mining"),
+)
+RESTORE_REMAINING = _gauge(
+    "restore_remaining_batches", "Batches that the restores under way have yet to read."
+)
+RECOVERIES = _counter(
+    "recoveries_total",
+    "Times that a stage met an error and began again from its last commit.",
+    stage=_STAGES,
+)
+CHECKPOINT_FAILURES = _counter(
+    "checkpoint_failures_total", "Checkpoints that could not be written to --state-dir."
+)
+
+# Are the results whole?
+
+SCOPES = _gauge(
+    "scopes",
+    "Scopes that this instance mines, by whether their newest snapshot is complete.",
+    result=("complete", "partial"),
+)
+
+# What does the work cost?
+
+BATCH_RECORDS = _histogram("batch_size_records", "Input records in a micro-batch.", _RECORDS)
+MINING_SECONDS = _histogram(
+    "mining_duration_seconds",
+    "Time to mine what one poll of the log brought, by whether history was rescanned.",
+    rescan=("false", "true"),
+)
+RESCANS = _counter("rescans_total", "Times that a miner went back to its history.")
+SNAPSHOT_SECONDS = _histogram(
+    "snapshot_duration_seconds", "Time to build and publish one round of snapshots."
+)
+COMMIT_SECONDS = _histogram(
+    "commit_duration_seconds", "Time from opening a Kafka transaction to its commit.", stage=_STAGES
+)
+RESTORE_SECONDS = _histogram(
+    "restore_duration_seconds",
+    "Time to restore a log partition, by what the restore started from.",
+    source=("checkpoint", "log"),
+)
+CHECKPOINT_SECONDS = _histogram("checkpoint_duration_seconds", "Time to write a checkpoint.")
+
+# How big is the state? Sums over the scopes of this instance, but for the safety number.
+
+LIVE_TRANSACTIONS = _gauge(
+    "live_transactions", "Transactions that count now: not retracted, replaced or expired."
+)
+TRIE_NODES = _gauge("trie_nodes", "Large and pre-large itemsets in the Pre-FUT tries.")
+BORDER_SETS = _gauge("border_sets", "Itemsets counted on the tries' negative borders.")
+LATTICE_NODES = _gauge("lattice_nodes", "Closed itemsets in the Set-Checking lattices.")
+HISTORY_BYTES = _gauge(
+    "history_bytes",
+    "Size of the history kept for rescans. It is in memory only if --state-dir cannot be written.",
+    place=("disk", "memory"),
+)
+SAFETY_LEFT = _gauge(
+    "safety_left_transactions",
+    "What is left of Pre-FUT's safety number, in the scope that has least.",
+)
