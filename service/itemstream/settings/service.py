@@ -1,0 +1,66 @@
+"""How `serve` batches, publishes, and keeps its topics and its cache."""
+
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_state_path
+from pydantic import Field
+
+from itemstream.settings.base import SettingsGroup
+
+
+class ServiceSettings(SettingsGroup):
+    """The service"""
+
+    batch_size: int = Field(
+        50_000, ge=1, le=1_000_000, description="A micro-batch closes at this many records."
+    )
+    batch_seconds: float = Field(
+        0.5,
+        gt=0,
+        le=3600,
+        description="A micro-batch closes at this age, or at half of --snapshot-seconds.",
+    )
+    snapshot_seconds: float = Field(
+        10,
+        gt=0,
+        le=86_400,
+        description="A record shows in a snapshot within this time, while the service keeps up.",
+    )
+    start_from: Literal["earliest", "latest"] = Field(
+        "earliest", description="Where in the input topic a new landmark starts."
+    )
+    accept_gaps: bool = Field(
+        False,
+        description="Go on when unread input has expired or the input topic was recreated. "
+        "Manifests then list the gap.",
+    )
+    log_partitions: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="Partitions of a new log, and so the most instances that can mine: "
+        "12 with --scope-path, else 1.",
+    )
+    replication_factor: int | None = Field(
+        None, ge=1, le=32, description="Replicas of new topics; by default the broker's."
+    )
+    row_retention_hours: float = Field(
+        24,
+        gt=0,
+        le=1_000_000,
+        description="How long new itemset, rule and change topics keep their rows.",
+    )
+    state_dir: Path = Field(
+        default_factory=lambda: user_state_path("itemstream"),
+        description="A cache that speeds up a restart; by default the platform's state folder.",
+    )
+    checkpoint_seconds: float = Field(
+        300,
+        gt=0,
+        le=86_400,
+        description="How often the cache is saved and the log is trimmed; also at a clean stop.",
+    )
+    session_timeout_seconds: float = Field(
+        10, ge=1, le=1800, description="How soon a dead instance is replaced."
+    )
