@@ -1,0 +1,46 @@
+# Each target sets up what it needs in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: help demo test lint format bench chaos constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/docker.installed ## Run a broker, a synthetic shop and the service, with live results
+	$(BIN)/itemstream demo $(ARGS)
+
+test: .venv/test.installed ## Run the tests; ARGS="tests/mining -x" narrows them
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/test.installed ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict service
+	$(BIN)/lint-imports
+
+format: .venv/test.installed ## Mend what ruff can mend
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/bench.installed ## Measure speed and memory beside other miners
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+chaos: .venv/test.installed ## Kill the service 100 times and check every snapshot
+	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures -m chaos --timeout 0 -s $(ARGS)
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python -m pip install --quiet ".[bench]"
+	echo "# Tested versions, for make and the image. Rewrite with: make constraints" > constraints.txt
+	build/pins/bin/python -m pip list --format freeze \
+		--exclude itemstream --exclude pip --exclude setuptools >> constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("itemstream needs Python 3.11 or newer. Name one with: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing itemstream[$*] into .venv"
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@
