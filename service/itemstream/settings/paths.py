@@ -1,0 +1,70 @@
+"""The syntax of paths into a record, and of conditions on them."""
+
+import re
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Self
+
+from itemstream.errors import UsageError
+
+KEY = "@key"
+# A step is an object's key, a place in an array, or ... for every place.
+Step = str | int | EllipsisType
+
+# A dot before a space or at the end belongs to a name, as in the column "Invoice No.".
+_DOT = re.compile(r"(?<!\\)\.(?=\S)")
+_SEGMENT = re.compile(r"(?P<key>(?:[^\[\]]|\[[^\[\]]*\])*?)(?P<places>(?:\[(?:\*|\d{0,6})\])*)")
+_CONDITION = re.compile(r"(?P<path>.+?)(?P<operator>!=|==?)(?P<value>.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class FieldPath:
+    text: str
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        text = text.strip()
+        steps: list[Step] = []
+        for segment in _DOT.split(text.removeprefix("$.").removeprefix(".")):
+            match = _SEGMENT.fullmatch(segment)
+            if not segment or not match:
+                raise UsageError(
+                    f"{text!r} is not a path. Join keys with dots and put [] after an array, as "
+                    r"in order.line_items[].sku. Write a dot inside a key as \."
+                )
+            if match["key"]:
+                steps.append(match["key"].replace("\\.", "."))
+            places = re.findall(r"\[(.*?)\]", match["places"])
+            steps += [int(place) if place.isdigit() else ... for place in places]
+        return cls(text, tuple(steps))
+
+    @property
+    def is_key(self) -> bool:
+        return self.text == KEY
+
+    @property
+    def spreads(self) -> bool:
+        return ... in self.steps
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    path: FieldPath
+    negated: bool
+    pattern: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _CONDITION.fullmatch(text)
+        if not match or match["path"].endswith(("<", ">", "!")):
+            raise UsageError(
+                f"{text!r} is not a condition. Write PATH=VALUE or PATH!=VALUE, where * in the "
+                "value stands for any text."
+            )
+        return cls(
+            FieldPath.parse(match["path"]), match["operator"] == "!=", match["value"].strip()
+        )
+
+    def __str__(self) -> str:
+        return f"{self.path.text}{'!=' if self.negated else '='}{self.pattern}"
