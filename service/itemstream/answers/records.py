@@ -1,0 +1,263 @@
+"""Every record of the output topics. Each is flat JSON whose fields keep one type."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Count = Annotated[int, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+RowKind = Literal["itemsets", "rules", "changes"]
+ROW_KINDS: tuple[RowKind, ...] = get_args(RowKind)
+MAX_GAPS = 20
+
+
+class Window(NamedTuple):
+    """What a snapshot covers. Only hourly and daily windows have bounds, in epoch milliseconds."""
+
+    name: str = "landmark"
+    start: int | None = None
+    end: int | None = None
+    final: bool = False
+
+
+class Location(NamedTuple):
+    """Where one snapshot's rows of one kind lie. Both offsets are included."""
+
+    topic: str
+    partition: int
+    first_offset: int
+    last_offset: int
+
+
+class Record(BaseModel):
+    # Unknown fields are ignored, so that a reader outlives the addition of one.
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class SnapshotRecord(Record):
+    type: str
+    scope: str
+    """The model that this belongs to: `all`, or a value of the scope path."""
+    snapshot_id: Count
+    """Rises with each snapshot of the scope."""
+    ts: int
+    """When the snapshot was taken, in epoch milliseconds."""
+
+
+class ItemsetRow(SnapshotRecord):
+    """A frequent itemset in one snapshot."""
+
+    type: Literal["itemset"] = "itemset"
+    id: str
+    """The same for the same items, in every snapshot and scope."""
+    items: list[str]
+    """Sorted by code point."""
+    label: str
+    """The items as one line of text."""
+    size: Count
+    """How many items it has."""
+    count: Count
+    """How many transactions hold all the items."""
+    support: Share
+    """The count as a share of the transactions."""
+    is_closed: bool | None
+    """No superset has the same count. Null if a partial snapshot cannot tell."""
+    is_maximal: bool | None
+    """No superset reaches `min_count`. Null if a partial snapshot cannot tell."""
+
+
+class RuleRow(SnapshotRecord):
+    """Transactions that hold the antecedent tend to hold the consequent too."""
+
+    type: Literal["rule"] = "rule"
+    id: str
+    """The same for the same rule, in every snapshot and scope."""
+    antecedent: list[str]
+    """Sorted by code point."""
+    consequent: list[str]
+    """One item."""
+    label: str
+    """The rule as one line of text."""
+    count: Count
+    """How many transactions hold both sides."""
+    antecedent_count: Count
+    """How many transactions hold the antecedent."""
+    consequent_count: Count
+    """How many transactions hold the consequent."""
+    support: Share
+    """The count as a share of the transactions."""
+    confidence: Share
+    """The count as a share of the antecedent's count."""
+    lift: float
+    """The confidence over the consequent's support. It is 1 for independent sides."""
+    leverage: float
+    """The support less what independent sides would have."""
+    conviction: float | None
+    """(1 - the consequent's support) / (1 - confidence). Null at a confidence of 1."""
+
+
+class ChangeRow(SnapshotRecord):
+    """A net change since the scope's last snapshot."""
+
+    type: Literal["change"] = "change"
+    kind: Literal["frequent", "maximal"]
+    """The list that changed: all itemset rows, or those flagged maximal."""
+    change: Literal["entered", "left"]
+    items: list[str]
+    """Sorted by code point."""
+    count: Count
+    """The count in this snapshot or, if the set has no row here, in the last one."""
+    at: int | None
+    """The number of the last transaction to change whether the set is maximal, if known."""
+
+
+class RejectedRow(Record):
+    """An input record that was refused."""
+
+    type: Literal["rejected"] = "rejected"
+    reason: str
+    """A short code, as in the metrics' `reason` label."""
+    message: str
+    """What was wrong, and what to do about it."""
+    topic: str
+    partition: int
+    offset: int
+    value_start: str | None = None
+    """The start of the record's value, as text. Null if it had none."""
+
+
+class TopItemset(Record):
+    """One of the itemsets that a table of the snapshot would lead with."""
+
+    id: str
+    label: str
+    """Shortened if long."""
+    size: Count
+    count: Count
+    support: Share
+    lift: float | None
+    """The support over what independent items would have. Null if an item has no row."""
+
+
+class Gap(Record):
+    """Input that was lost before it was read, and that the operator chose to go on without."""
+
+    topic: str
+    partition: int | None = None
+    """Null if the whole topic was lost."""
+    first_offset: int | None = None
+    """The first offset that was lost, if known."""
+    last_offset: int | None = None
+    """The last offset that was lost, if known."""
+    reason: Literal["expired", "recreated"]
+
+
+class Manifest(SnapshotRecord):
+    """What one snapshot holds, how far it can be relied on, and where its rows lie."""
+
+    type: Literal["snapshot"] = "snapshot"
+    version: Literal[1] = 1
+    """The version of the output format."""
+    transactions: Count
+    """How many transactions the counts are taken over."""
+    min_count: Count
+    """The least count that is frequent."""
+    rows: Count
+    """How many itemset rows there are."""
+    frequent: Count
+    """How many of the rows are within `complete_to_size`: all of them, if complete."""
+    closed: Count
+    """How many rows are flagged closed."""
+    maximal: Count
+    """How many rows are flagged maximal."""
+    rules: Count
+    """How many rule rows there are."""
+    changes: Count
+    """How many change rows there are."""
+    complete: bool
+    """Every frequent itemset has a row."""
+    complete_to_size: int | None
+    """If not complete, the size up to which every frequent itemset has a row and gives rules."""
+    maximal_min_count: Count
+    """The count from which all closed sets have rows: `min_count`, unless too many would."""
+    max_size: int | None
+    """If set, longer sets are ignored, also in judging what is closed or maximal."""
+    min_confidence: float
+    """The least confidence of a rule."""
+    min_lift: float
+    """The least lift of a rule."""
+    rules_cut: bool
+    """More rules passed than the bound allows, and those of the highest leverage were kept."""
+    changes_reset: bool
+    """The changes do not lead on from the scope's last snapshot, so read the rows again."""
+    digest: str
+    """A hash of the itemset rows' items, counts and maximal flags."""
+    best_item: str | None
+    """The label of the most common item, frequent or not, shortened if long."""
+    best_item_count: Count
+    """How many transactions hold that item."""
+    top: list[TopItemset]
+    """Up to ten itemsets, led by the pairs and longer sets that most exceed chance."""
+    window: str = "landmark"
+    """The window setting, such as `landmark`, `daily` or `last:24h`."""
+    window_start: int | None = None
+    """The first instant of an hourly or daily window, in epoch milliseconds."""
+    window_end: int | None = None
+    """The first instant after it."""
+    final: bool = False
+    """The window has closed, and this is its last snapshot."""
+    late: Count = 0
+    """How many records came after their window's grace and were set aside."""
+    input_gaps: Count = 0
+    """How often the operator chose to go on past lost input. Counts lack what was lost."""
+    gaps: list[Gap] = Field([], max_length=MAX_GAPS)
+    """The newest of those gaps."""
+    log_partition: int | None = None
+    """The partition of the log that holds the scope's history."""
+    log_offset: int | None = None
+    """The snapshot covers that partition's records before this offset."""
+    served_by: str | None = None
+    """The HTTP address of the instance that answers queries for the scope."""
+    itemsets_topic: str | None = None
+    itemsets_partition: int | None = None
+    itemsets_first_offset: int | None = None
+    itemsets_last_offset: int | None = None
+    rules_topic: str | None = None
+    rules_partition: int | None = None
+    rules_first_offset: int | None = None
+    rules_last_offset: int | None = None
+    changes_topic: str | None = None
+    changes_partition: int | None = None
+    changes_first_offset: int | None = None
+    changes_last_offset: int | None = None
+
+    @property
+    def key(self) -> str:
+        """Give the record's key: the scope, or for a closed window one that compaction keeps."""
+        # Scopes are trimmed, so the leading space keeps this apart from any scope's name.
+        return f" final {self.window_start} {self.scope}" if self.final else self.scope
+
+    @property
+    def hit_limit(self) -> bool:
+        """Tell whether the budget cost any itemsets, flags or rules."""
+        return not self.complete or self.maximal_min_count > self.min_count or self.rules_cut
+
+    def location(self, kind: RowKind) -> Location | None:
+        """Give where the rows of a kind lie, or None if there are none in any topic."""
+        location = Location(*(getattr(self, f"{kind}_{field}") for field in Location._fields))
+        return None if None in location else location
+
+    def located(self, kind: RowKind, location: Location) -> Self:
+        """Give a copy that says where the rows of a kind were written."""
+        fields = {f"{kind}_{field}": value for field, value in location._asdict().items()}
+        return self.model_copy(update=fields)
+
+    def with_gaps(self, gaps: Sequence[Gap]) -> Self:
+        """Give a copy that counts all the gaps, oldest first, and lists the newest."""
+        return self.model_copy(update={"input_gaps": len(gaps), "gaps": list(gaps[-MAX_GAPS:])})

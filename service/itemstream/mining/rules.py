@@ -1,0 +1,205 @@
+"""Association rules with one-item consequents, decided in exact arithmetic."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from itemstream.mining.listing import Listing
+from itemstream.mining.rows import Flags, Longs, Rows
+
+Floats = NDArray[np.float64]
+# Far wider than the rounding error of a few products, so that floats decide only clear cases.
+_TOO_CLOSE = 1e-12
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rules:
+    """Rules in columns, the highest leverage first.
+
+    A rule's consequent is an index into the listing's names, and its antecedent a row of it.
+    """
+
+    listing: Listing
+    transactions: int
+    antecedents: Longs
+    consequents: Longs
+    counts: Longs
+    cut: bool = False
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def take(self, picks: Longs, *, cut: bool = False) -> "Rules":
+        columns = self.antecedents[picks], self.consequents[picks], self.counts[picks]
+        return Rules(self.listing, self.transactions, *columns, cut)
+
+    def for_basket(self, items: Iterable[str]) -> Flags:
+        """Flag the rules whose antecedent is in the basket and whose consequent is not."""
+        basket = set(items)
+        inside = self.listing.overlap(basket) == self.listing.rows.lengths
+        flags: Flags = inside[self.antecedents] & ~self.listing.among(basket)[self.consequents]
+        return flags
+
+    def mentioning(self, item: str) -> Flags:
+        """Flag the rules that have the item on either side."""
+        on_the_left = self.listing.overlap([item])[self.antecedents] > 0
+        return on_the_left | self.listing.among([item])[self.consequents]
+
+    @property
+    def antecedent_items(self) -> Rows:
+        return self.listing.rows.take(self.antecedents)
+
+    @property
+    def antecedent_counts(self) -> Longs:
+        return self.listing.counts[self.antecedents]
+
+    @property
+    def consequent_counts(self) -> Longs:
+        # Single items lead a listing, in the order of their names.
+        return self.listing.counts[self.consequents]
+
+    @property
+    def support(self) -> Floats:
+        return self.counts / self.transactions
+
+    @property
+    def confidence(self) -> Floats:
+        return self.counts / self.antecedent_counts
+
+    @property
+    def lift(self) -> Floats:
+        return self.counts * float(self.transactions) / self._by_chance
+
+    @property
+    def leverage(self) -> Floats:
+        transactions = float(self.transactions)
+        return (self.counts * transactions - self._by_chance) / transactions**2
+
+    @property
+    def conviction(self) -> Floats:
+        """NaN where the rule never fails."""
+        failures = self.antecedent_counts - self.counts
+        without = (self.transactions - self.consequent_counts).astype(np.float64)
+        observed = np.where(failures > 0, failures * float(self.transactions), np.nan)
+        return self.antecedent_counts * without / observed
+
+    @property
+    def _by_chance(self) -> Floats:
+        """The count that independent sides would have, times the number of transactions."""
+        return self.antecedent_counts.astype(np.float64) * self.consequent_counts
+
+
+def find_rules(
+    listing: Listing,
+    transactions: int,
+    *,
+    min_confidence: Fraction,
+    min_lift: Fraction,
+    max_rules: int,
+    to_size: int | None = None,
+) -> Rules:
+    """Give the rules that pass both limits and are more confident than every simpler one.
+
+    A simpler rule has the same consequent and a non-empty proper subset of the antecedent, and
+    need not pass the limits itself. The listing must be downward closed up to `to_size`; longer
+    sets give no rules. Of more than `max_rules` rules, those of the highest leverage are kept.
+    """
+    found = np.concatenate([np.empty((3, 0), np.int64), *_improving(listing, to_size)], axis=1)
+    rules = Rules(listing, transactions, found[0], found[1], found[2])
+    counts, given = rules.counts, rules.antecedent_counts
+    everything = np.full(len(rules), transactions)
+    confident = _reaches([counts], [given], min_confidence)
+    lifted = _reaches([counts, everything], [given, rules.consequent_counts], min_lift)
+    rules = rules.take(np.flatnonzero(confident & lifted))
+    order = np.lexsort((-rules.confidence, -rules.leverage))
+    return rules.take(order[:max_rules], cut=len(rules) > max_rules)
+
+
+class _Ratios(NamedTuple):
+    """Fractions of counts, which compare exactly."""
+
+    tops: Longs
+    bottoms: Longs
+
+    def exceed(self, other: "_Ratios") -> Flags:
+        own, others = self.tops / self.bottoms, other.tops / other.bottoms
+        # Rounding keeps order, so unequal floats decide. Where they are equal the cross products
+        # are so close that their difference is right even if each of them wraps around.
+        excess = self.tops * other.bottoms - other.tops * self.bottoms
+        return np.where(own == others, excess > 0, own > others)
+
+    def where(self, flags: Flags, other: "_Ratios") -> "_Ratios":
+        return _Ratios(
+            np.where(flags, self.tops, other.tops), np.where(flags, self.bottoms, other.bottoms)
+        )
+
+
+def _improving(listing: Listing, to_size: int | None) -> Iterator[Longs]:
+    """Give the antecedents, consequents and counts of rules that beat all their simpler ones.
+
+    Matrices have a row for each itemset of one size, and a column for each choice of consequent.
+    `best` is the highest confidence of a rule and all its simpler ones. Every simpler rule is
+    reached by dropping one item at a time, so each size needs only the `best` of the size below.
+    """
+    width = len(listing.names)
+    for span, matrix in listing.levels():
+        height, size = matrix.shape
+        if to_size is not None and size > to_size:
+            return
+        if size == 1:
+            # The empty antecedent makes no rule redundant, so its confidence stands as 0.
+            best = _Ratios(np.zeros((height, 1), np.int64), np.ones((height, 1), np.int64))
+            without = np.zeros((height, 1), np.int64)
+            keys = [matrix[:, 0].astype(np.int64)]
+            below = span
+            continue
+        without = _subsets(matrix, keys, without, width)
+        keys.append(without[:, -1] * width + matrix[:, -1])
+        rival = _best_simpler(best, without)
+        own = _Ratios(listing.counts[span, np.newaxis], listing.counts[below][without])
+        improves = own.exceed(rival)
+        best = own.where(improves, rival)
+        sets, columns = np.nonzero(improves)
+        antecedents = below.start + without[sets, columns]
+        yield np.stack([antecedents, matrix[sets, columns], listing.counts[span][sets]])
+        below = span
+
+
+def _subsets(matrix: NDArray[np.int32], keys: list[Longs], without: Longs, width: int) -> Longs:
+    """Find each set's place in the size below when each of its items in turn is dropped.
+
+    A set's key is its prefix's place, then its last item. `without` is this result one size down.
+    """
+    prefixes = np.zeros(len(matrix), np.int64)
+    for column, level in enumerate(keys):
+        prefixes = np.searchsorted(level, prefixes * width + matrix[:, column])
+    keeping_last = np.searchsorted(keys[-1], without[prefixes] * width + matrix[:, -1:])
+    return np.column_stack([keeping_last, prefixes])
+
+
+def _best_simpler(best: _Ratios, without: Longs) -> _Ratios:
+    height, size = without.shape
+    rival = _Ratios(np.zeros((height, size), np.int64), np.ones((height, size), np.int64))
+    consequents = np.arange(size)
+    for step in range(size - 1):
+        # Each consequent drops its step-th other item, and moves left if that stood before it.
+        dropped = step + (step >= consequents)
+        cells = without[:, dropped] * (size - 1) + (consequents - (dropped < consequents))
+        simpler = _Ratios(best.tops.take(cells), best.bottoms.take(cells))
+        rival = simpler.where(simpler.exceed(rival), rival)
+    return rival
+
+
+def _reaches(tops: list[Longs], bottoms: list[Longs], limit: Fraction) -> Flags:
+    """Tell where the product of the tops over that of the bottoms is at least the limit."""
+    ratios = np.prod(tops, axis=0, dtype=np.float64) / np.prod(bottoms, axis=0, dtype=np.float64)
+    reaches: Flags = ratios >= float(limit)
+    close = np.flatnonzero(np.abs(ratios - float(limit)) <= _TOO_CLOSE * ratios)
+    top, bottom = (prod(part[close].astype(object) for part in side) for side in (tops, bottoms))
+    reaches[close] = top * limit.denominator >= bottom * limit.numerator
+    return reaches
