@@ -18,6 +18,7 @@ class Names:
     changes: str
     rejected: str
     log: str
+    ledger: str
     group_id: str
 
     @classmethod
@@ -32,11 +33,15 @@ class Names:
 
     @property
     def intake_group(self) -> str:
-        return f"{self.group_id}.intake"
+        return self.group_id
 
     @property
     def miner_group(self) -> str:
         return f"{self.group_id}.miner"
+
+    @property
+    def ledger_transactional_id(self) -> str:
+        return f"{self.group_id}.ledger"
 
     def new_intake_transactional_id(self) -> str:
         """Make an id for one process. Intake is fenced by its group's generation, not by this."""
