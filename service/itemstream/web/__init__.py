@@ -1,0 +1,1 @@
+"""The live page, the read-only API, the metrics and the probes, on one port."""

@@ -1,0 +1,150 @@
+"""The routes under /api. Names travel as query parameters, since they may hold any character."""
+
+import time
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Query, Security
+from fastapi.security import HTTPBearer
+
+from itemstream.answers.board import Answers, Board
+from itemstream.answers.records import Manifest, RuleRow
+from itemstream.mining.items import item_name
+from itemstream.monitoring.health import Health
+from itemstream.web import parameters as asks
+from itemstream.web import queries, replies
+from itemstream.web.pace import Pace
+from itemstream.web.peers import Elsewhere
+from itemstream.web.replies import Answer, Page, Paged, Problem, Refusal, ScopeRow
+from itemstream.web.status import status_of
+
+COUNT_SECONDS = 5.0
+_SLICE_SECONDS = 0.01
+Asked = TypeVar("Asked", bound=asks.WithItems)
+
+
+def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
+    # This only describes the token. The guard in front of every route checks it.
+    token = HTTPBearer(description="Needed if the service has a token.", auto_error=False)
+    api = APIRouter(
+        prefix="/api",
+        dependencies=[Security(token)],
+        responses={"default": {"model": Problem, "description": "No answer, and why."}},
+    )
+
+    async def answers(query: asks.Scoped) -> Answers:
+        await pace.turn()
+        return _answers_for(board, query.scope)
+
+    def spelled(query: Asked) -> Asked:
+        return _spelled(query, board.fold_case)
+
+    @api.get("/status")
+    async def status(query: Annotated[asks.Scoped, Query()]) -> replies.Status:
+        """Throughput, lag and staleness of this instance or, given a scope, of its owner."""
+        await pace.turn()
+        if query.scope is not None:
+            _answers_for(board, query.scope)
+        return status_of(board, health)
+
+    @api.get("/scopes")
+    async def scopes(query: Annotated[asks.Search, Query()]) -> Paged[ScopeRow]:
+        """The scopes of all instances, by name."""
+        await pace.turn()
+        return queries.scopes(board, query)
+
+    @api.get("/snapshot")
+    async def snapshot(query: Annotated[asks.Scoped, Query()]) -> Manifest:
+        """The manifest of the snapshot that answers come from."""
+        return (await answers(query)).report.manifest
+
+    @api.get("/itemsets")
+    async def itemsets(query: Annotated[asks.ItemsetQuery, Query()]) -> Page[replies.Itemset]:
+        """Frequent, closed or maximal itemsets."""
+        return queries.itemsets((await answers(query)).report, spelled(query))
+
+    @api.get("/items")
+    async def items(query: Annotated[asks.ItemSearch, Query()]) -> Page[replies.Item]:
+        """Frequent items by part of their name, the most common first."""
+        return queries.items((await answers(query)).report, query)
+
+    @api.get("/rules")
+    async def rules(query: Annotated[asks.RuleQuery, Query()]) -> Page[RuleRow]:
+        """The published association rules."""
+        return queries.rules((await answers(query)).report, spelled(query))
+
+    @api.get("/goes-with")
+    async def goes_with(query: Annotated[asks.BasketQuery, Query()]) -> Page[RuleRow]:
+        """Items to add to a basket, each with the best rule from part of that basket."""
+        return queries.goes_with((await answers(query)).report, spelled(query))
+
+    @api.get("/graph")
+    async def graph(query: Annotated[asks.GraphQuery, Query()]) -> replies.Graph:
+        """The pairs whose count most exceeds chance, and their items."""
+        return queries.graph((await answers(query)).report, spelled(query))
+
+    @api.get("/changes")
+    async def changes(query: Annotated[asks.ChangeQuery, Query()]) -> replies.RecentChanges:
+        """What lately entered and left the frequent and maximal lists, the newest first."""
+        return queries.changes(await answers(query), spelled(query))
+
+    @api.get("/count")
+    async def count(query: Annotated[asks.Basket, Query()]) -> replies.Count:
+        """The exact count of any itemset, frequent or not."""
+        return await _count(await answers(query), spelled(query).item, pace)
+
+    return api
+
+
+def _answers_for(board: Board, scope: str | None) -> Answers:
+    if scope is not None and (answers := board.answers(scope)):
+        return answers
+    manifests = board.manifests()
+    if not manifests:
+        raise Refusal(
+            503,
+            "There is no snapshot yet. One follows soon after the first basket.",
+            headers={"Retry-After": "2"},
+        )
+    if scope is None:
+        if len(manifests) > 1:
+            raise Refusal(400, "There are several scopes. Add scope=NAME; /api/scopes lists them.")
+        return _answers_for(board, next(iter(manifests)))
+    if scope not in manifests:
+        raise Refusal(404, f"There is no scope {scope!r:.200}. /api/scopes lists them.")
+    raise Elsewhere(manifests[scope].served_by)
+
+
+def _spelled(query: Asked, fold_case: bool) -> Asked:
+    """Give the query with its items as baskets hold them, each once."""
+
+    def spell(name: str) -> str:
+        return item_name(name.casefold()) if fold_case else name
+
+    names: dict[str, object] = {"item": sorted(set(map(spell, query.item)))}
+    if isinstance(query, asks.RuleQuery) and query.consequent:
+        names["consequent"] = spell(query.consequent)
+    return query.model_copy(update=names)
+
+
+async def _count(answers: Answers, items: list[str], pace: Pace) -> replies.Count:
+    manifest = answers.report.manifest
+    deadline = time.monotonic() + COUNT_SECONDS
+    count, slice_end = 0, time.monotonic() + _SLICE_SECONDS
+    for part in answers.count_in_steps(items):
+        count += part
+        if time.monotonic() > deadline:
+            raise Refusal(
+                503,
+                f"Counting took over {COUNT_SECONDS:g} s and was given up, so that mining goes on. "
+                "Try again when there are fewer queries.",
+            )
+        if time.monotonic() > slice_end:
+            await pace.turn()
+            slice_end = time.monotonic() + _SLICE_SECONDS
+    return replies.Count(
+        **Answer.fields_of(manifest),
+        items=items,
+        count=count,
+        support=count / max(manifest.transactions, 1),
+        is_frequent=count >= manifest.min_count,
+    )

@@ -1,0 +1,203 @@
+"""Answers from one report's columns. Objects are made only for the rows of the page asked for."""
+
+from collections.abc import Callable, Sequence
+from math import isnan
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from itemstream.answers.board import Answers, Board
+from itemstream.answers.records import ChangeRow, RuleRow
+from itemstream.answers.reporter import Report
+from itemstream.answers.rows import RuleRows, Stamp
+from itemstream.mining.items import item_name
+from itemstream.mining.listing import YES, Listing
+from itemstream.mining.rows import Longs
+from itemstream.mining.rules import Floats, Rules
+from itemstream.web import parameters as asks
+from itemstream.web.replies import (
+    Answer,
+    Graph,
+    Item,
+    Itemset,
+    Link,
+    Page,
+    Paged,
+    RecentChanges,
+    ScopeRow,
+)
+
+MAX_PAGE_ITEMS = 20_000
+
+
+def scopes(board: Board, query: asks.Search) -> Paged[ScopeRow]:
+    manifests = board.manifests()
+    names = sorted(manifests)
+
+    def row(name: str) -> ScopeRow:
+        manifest, local = manifests[name], board.answers(name) is not None
+        return ScopeRow(**Answer.fields_of(manifest), served_by=manifest.served_by, local=local)
+
+    order = _matching(names, query.q)
+    return Paged[ScopeRow](**_paged(order, query, lambda picks: [row(names[i]) for i in picks]))
+
+
+def itemsets(report: Report, query: asks.ItemsetQuery) -> Page[Itemset]:
+    listing, interest = report.itemsets.listing, report.itemsets.interest
+    sizes = listing.rows.lengths
+    wanted = sizes >= query.min_size
+    if query.max_size:
+        wanted &= sizes <= query.max_size
+    if query.size:
+        wanted &= sizes == query.size
+    if query.kind != "frequent":
+        wanted &= (listing.closed if query.kind == "closed" else listing.maximal) == YES
+    if query.item:
+        wanted &= listing.overlap(query.item) == len(query.item)
+    order = interest.order[wanted[interest.order]]
+    keys: dict[str, Longs | Floats] = {
+        "count": listing.counts,
+        "lift": interest.lift,
+        "size": sizes,
+    }
+    if query.sort in keys:
+        order = order[np.argsort(-keys[query.sort][order], kind="stable")]
+
+    def rows(picks: Longs) -> list[Itemset]:
+        lifts = (None if isnan(lift) else lift for lift in interest.lift[picks].tolist())
+        encoded = report.itemsets.encoded(picks)
+        return [Itemset(**from_json(r), lift=lift) for r, lift in zip(encoded, lifts, strict=True)]
+
+    return Page[Itemset](**_source(report), **_paged(order, query, rows, sizes))
+
+
+def items(report: Report, query: asks.ItemSearch) -> Page[Item]:
+    listing = report.itemsets.listing
+    counts = listing.item_counts()
+    found = _matching(listing.names, query.q)
+    found = found[counts[found] > 0]
+    order = found[np.argsort(-counts[found], kind="stable")]
+    return Page[Item](
+        **_source(report), **_paged(order, query, lambda picks: _items(listing, picks))
+    )
+
+
+def rules(report: Report, query: asks.RuleQuery) -> Page[RuleRow]:
+    found = report.rules.rules
+    listing = found.listing
+    wanted = (found.confidence >= query.min_confidence) & (found.lift >= query.min_lift)
+    if query.item:
+        on_the_left = listing.overlap(query.item)[found.antecedents]
+        wanted &= on_the_left + listing.among(query.item)[found.consequents] == len(query.item)
+    if query.consequent:
+        wanted &= listing.among([query.consequent])[found.consequents]
+    return _rule_page(report, found, _sorted(found, np.flatnonzero(wanted), query.sort), query)
+
+
+def goes_with(report: Report, query: asks.BasketQuery) -> Page[RuleRow]:
+    """Give, for each item outside the basket, the best rule that leads to it from inside.
+
+    These come from the itemsets, so that `--min-confidence` does not leave most baskets with none.
+    """
+    listing, whole_to = report.itemsets.listing, report.manifest.complete_to_size
+    sizes = listing.rows.lengths
+    one_outside = (listing.overlap(query.item) == sizes - 1) & (sizes > 1)
+    sets = np.flatnonzero(one_outside if whole_to is None else one_outside & (sizes <= whole_to))
+    rows = listing.rows.take(sets)
+    inside = listing.among(query.item)[rows.items]
+    # A listing sorts its rows, so each carries its place here where a count would be.
+    unflagged = np.zeros(len(sets), np.int8)
+    given = Listing.build(
+        listing.names, rows.keep_items(inside), np.arange(len(sets)), unflagged, unflagged
+    )
+    antecedents = np.empty(len(sets), np.int64)
+    antecedents[given.counts] = listing.find(given)
+    consequents = rows.items[~inside].astype(np.int64)
+    found = Rules(
+        listing, report.manifest.transactions, antecedents, consequents, listing.counts[sets]
+    )
+    order = _sorted(found, np.flatnonzero(found.lift >= query.min_lift), query.sort)
+    _, firsts = np.unique(consequents[order], return_index=True)
+    return _rule_page(report, found, order[np.sort(firsts)], query)
+
+
+def graph(report: Report, query: asks.GraphQuery) -> Graph:
+    listing, lift = report.itemsets.listing, report.itemsets.interest.lift
+    pairs = np.flatnonzero((listing.rows.lengths == 2) & (lift >= query.min_lift))
+    pairs = pairs[np.argsort(listing.counts[pairs] * (1 / lift[pairs] - 1), kind="stable")]
+    ends = listing.rows.take(pairs).items.reshape(-1, 2)
+    chosen = np.arange(len(pairs))
+    if query.item:
+        is_spoke = listing.among(query.item)[ends].any(axis=1)
+        spokes = chosen[is_spoke][: (query.limit + 1) // 2]
+        rim = chosen[np.isin(ends, ends[spokes]).all(axis=1) & ~is_spoke]
+        chosen = np.concatenate([spokes, rim])
+    chosen = chosen[: query.limit]
+    links = [
+        Link(items=[listing.names[end] for end in two], count=listing.counts[row], lift=lift[row])
+        for row, two in zip(pairs[chosen], ends[chosen], strict=True)
+    ]
+    nodes = _items(listing, np.unique(ends[chosen]).astype(np.int64))
+    return Graph(**_source(report), items=nodes, links=links)
+
+
+def changes(answers: Answers, query: asks.ChangeQuery) -> RecentChanges:
+    news = [one for one in answers.news if one.snapshot_id > query.after]
+    rows = [
+        row
+        for one in news
+        for row in map(ChangeRow.model_validate_json, one.rows)
+        if query.kind in (None, row.kind)
+        and query.change in (None, row.change)
+        and len(row.items) >= query.min_size
+        and set(query.item).issubset(row.items)
+    ]
+    return RecentChanges(
+        **_source(answers.report),
+        **_paged(np.arange(len(rows)), query, lambda at: [rows[i] for i in at]),
+        left_out=sum(one.left_out for one in news),
+        reset_at=next((one.snapshot_id for one in news if one.reset), None),
+    )
+
+
+def _matching(names: Sequence[str], text: str) -> Longs:
+    text = item_name(text).casefold()
+    return np.flatnonzero([text in name.casefold() for name in names])
+
+
+def _paged(
+    order: Longs,
+    query: asks.Paging,
+    rows: Callable[[Longs], Sequence[object]],
+    sizes: Longs | None = None,
+) -> dict[str, Any]:
+    picks = order[query.offset : query.offset + query.limit]
+    if sizes is not None:
+        picks = picks[: max(1, np.count_nonzero(sizes[picks].cumsum() <= MAX_PAGE_ITEMS))]
+    end = query.offset + len(picks)
+    return {
+        "total": len(order),
+        "next_offset": end if end < len(order) else None,
+        "rows": rows(picks),
+    }
+
+
+def _source(report: Report) -> dict[str, Any]:
+    return Answer.fields_of(report.manifest)
+
+
+def _items(listing: Listing, picks: Longs) -> list[Item]:
+    counts = listing.item_counts()
+    return [Item(item=listing.names[pick], count=counts[pick]) for pick in picks]
+
+
+def _sorted(found: Rules, picks: Longs, measure: str) -> Longs:
+    values: Longs | Floats = found.counts if measure == "count" else getattr(found, measure)
+    return picks[np.argsort(-values[picks], kind="stable")]
+
+
+def _rule_page(report: Report, found: Rules, order: Longs, query: asks.Paging) -> Page[RuleRow]:
+    manifest = report.manifest
+    rows = RuleRows(Stamp(manifest.scope, manifest.snapshot_id, manifest.ts), found)
+    return Page[RuleRow](**_source(report), **_paged(order, query, rows.take))

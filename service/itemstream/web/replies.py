@@ -1,0 +1,143 @@
+"""What the API answers with. Rows are those of the output topics."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from fastapi import Response
+
+from itemstream.answers.records import ChangeRow, ItemsetRow, Manifest, Record
+
+Row = TypeVar("Row")
+
+
+class Problem(Record):
+    """Why there is no answer."""
+
+    detail: str
+    """The cause, and what to do about it."""
+    served_by: str | None = None
+    """The instance that last answered for the scope, if this one cannot."""
+
+
+class Refusal(Exception):
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        *,
+        served_by: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._status = status
+        self._problem = Problem(detail=detail, served_by=served_by)
+        self._headers = headers
+
+    @classmethod
+    def of_parameters(cls, errors: Sequence[Mapping[str, Any]]) -> "Refusal":
+        reasons = []
+        for error in errors[:5]:
+            unknown = error["type"] == "extra_forbidden"
+            reason = "There is no such parameter" if unknown else error["msg"]
+            reasons.append(f"{error['loc'][1]:.50}: {reason.removeprefix('Value error, ')}.")
+        return cls(400, " ".join([*reasons, "/api/openapi.json lists the parameters."]))
+
+    def response(self) -> Response:
+        body = self._problem.model_dump_json()
+        return Response(body, self._status, self._headers, "application/json")
+
+
+class Answer(Record):
+    """Which snapshot an answer comes from."""
+
+    scope: str
+    snapshot_id: int
+    ts: int
+    """When the snapshot was taken, in epoch milliseconds."""
+    transactions: int
+    """How many transactions the counts are taken over."""
+    partial: bool
+    """The budget cost this snapshot some itemsets, flags or rules. Counts are exact even so."""
+
+    @staticmethod
+    def fields_of(manifest: Manifest) -> dict[str, Any]:
+        shared = manifest.model_dump(include={"scope", "snapshot_id", "ts", "transactions"})
+        return shared | {"partial": manifest.hit_limit}
+
+
+class Paged(Record, Generic[Row]):
+    total: int
+    """How many rows match."""
+    next_offset: int | None
+    """Where the next page starts. Null on the last."""
+    rows: list[Row]
+
+
+class Page(Paged[Row], Answer, Generic[Row]):
+    """Some of a snapshot's rows."""
+
+
+class ScopeRow(Answer):
+    served_by: str | None
+    """The address of the instance that mines it."""
+    local: bool
+    """This instance mines it."""
+
+
+class Itemset(ItemsetRow):
+    lift: float | None
+    """The support over what independent items would have. Null if an item has no row."""
+
+
+class Item(Record):
+    item: str
+    count: int
+
+
+class Link(Record):
+    """Two items that sell together above chance."""
+
+    items: list[str]
+    count: int
+    lift: float
+
+
+class Graph(Answer):
+    items: list[Item]
+    links: list[Link]
+
+
+class Count(Answer):
+    items: list[str]
+    """The items as they were counted: trimmed, normalised and sorted."""
+    count: int
+    support: float
+    is_frequent: bool
+    """The count reaches the snapshot's `min_count`."""
+
+
+class RecentChanges(Page[ChangeRow]):
+    left_out: int
+    """How many more changes these snapshots had, before filtering. The topic has them all."""
+    reset_at: int | None
+    """If set, the oldest of these snapshots, which did not lead on from an earlier one."""
+
+
+class Status(Record):
+    """How an instance is keeping up."""
+
+    now: int
+    """The instance's clock, in epoch milliseconds."""
+    stale: str | None
+    """If results are out of date, why."""
+    transactions_total: int
+    """How many transactions the instance has mined since it started."""
+    per_second: float | None
+    """How many it mined a second, over the last ten seconds."""
+    recent_per_second: list[float]
+    """That rate over the last two minutes or so, the oldest first."""
+    lag: int | None
+    """How many records wait to be mined, if known."""
+    scopes: int
+    """How many scopes there are, on all instances."""
+    local_scopes: int
+    """How many of them the instance mines."""
