@@ -74,7 +74,7 @@ class Catalogue(dict[RawItem, bytes]):
         """Give the offsets at which transactions start, and their items' numbers end to end."""
         rows: list[Collection[RawItem]] = list(transactions)  # type: ignore[arg-type]
         if not _PLAIN_CONTAINERS.issuperset(map(type, rows)):
-            rows = [_as_list(row) for row in rows]
+            rows = [as_list(row) for row in rows]
         offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64, len(rows) + 1)
         return offsets, self.numbers(chain.from_iterable(rows))
 
@@ -83,7 +83,7 @@ def _pack(number: int) -> bytes:
     return number.to_bytes(4, sys.byteorder, signed=True)
 
 
-def _as_list(transaction: object) -> list[RawItem]:
+def as_list(transaction: object) -> list[RawItem]:
     if isinstance(transaction, str | bytes | Mapping) or not isinstance(transaction, Iterable):
         raise UsageError(
             f"A transaction is a list of items, but {transaction!r:.60} is a "

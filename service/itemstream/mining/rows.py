@@ -13,7 +13,7 @@ Longs = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
-def offsets_of(lengths: NDArray[np.integer[Any]]) -> Longs:
+def offsets_of(lengths: NDArray[np.integer[Any]] | Flags) -> Longs:
     """Give where each row starts, then where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
@@ -31,9 +31,12 @@ class Rows:
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        lengths = np.concatenate([np.empty(0, np.int64), *(part.lengths for part in parts)])
+        offsets, total = [np.zeros(1, np.int64)], 0
+        for part in parts:
+            offsets.append(part.offsets[1:] + total)
+            total += len(part.items)
         items = np.concatenate([np.empty(0, np.int32), *(part.items for part in parts)])
-        return cls(offsets_of(lengths), items)
+        return cls(np.concatenate(offsets), items)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -62,3 +65,20 @@ class Rows:
     def named(self, names: Sequence[str]) -> list[list[str]]:
         flat = list(map(names.__getitem__, self.items.tolist()))
         return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Family:
+    """Itemsets, as rows of item numbers, with their counts."""
+
+    sets: Rows
+    counts: Longs
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def where(self, kept: Flags) -> Self:
+        return type(self)(self.sets.take(np.flatnonzero(kept)), self.counts[kept])
+
+    def named(self, names: Sequence[str]) -> dict[frozenset[str], int]:
+        return dict(zip(map(frozenset, self.sets.named(names)), self.counts.tolist(), strict=True))

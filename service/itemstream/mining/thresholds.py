@@ -67,3 +67,7 @@ class Thresholds:
 
     def min_count(self, transactions: int) -> int:
         return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))
+
+    def most_transactions(self, min_count: int) -> int:
+        """Give the most transactions for which `upper`, if above 0, asks no more than this."""
+        return min_count * self.upper.denominator // self.upper.numerator

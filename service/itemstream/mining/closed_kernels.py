@@ -1,0 +1,189 @@
+"""Kernels of the closed-set miner. Items are ranks here, the commonest first."""
+
+import numpy as np
+
+from itemstream.mining.jit import kernel, popcount
+from itemstream.mining.rows import Ints, Longs
+
+# The fields of a found set. It is the set at PARENT with the ranks up to ADDED_END added.
+PARENT, ADDED_END, SIZE, COUNT, BEST_SUPERSET = range(5)
+FIELDS = 5
+# The fields of the tally of what is kept.
+THRESHOLD, SETS_LEFT, ITEMS_LEFT = range(3)
+# The fields of a frame of the search. Its open items are NEXT up to STOP; those before are barred.
+_FOUND, _START, _NEXT, _STOP = range(4)
+
+
+@kernel
+def list_holders(offsets: Longs, items: Ints, starts: Longs) -> Ints:
+    """Give, rank by rank, the rows that hold it."""
+    holders, cursors = np.empty(len(items), np.int32), starts.copy()
+    for row in range(len(offsets) - 1):
+        for place in range(offsets[row], offsets[row + 1]):
+            holders[cursors[items[place]]] = row
+            cursors[items[place]] += 1
+    return holders
+
+
+@kernel
+def count_companions(
+    offsets: Longs, items: Ints, holders: Ints, zeros: Longs
+) -> tuple[Ints, Longs]:
+    """Give the ranks in these rows, with their counts there. `zeros` is left as it was."""
+    companions, found = np.empty(len(zeros) + 1, np.int32), 0
+    for row in holders:
+        for place in range(offsets[row], offsets[row + 1]):
+            companions[found] = items[place]
+            found += zeros[items[place]] == 0
+            zeros[items[place]] += 1
+    counts = np.empty(found, np.int64)
+    for place in range(found):
+        counts[place], zeros[companions[place]] = zeros[companions[place]], 0
+    return companions[:found], counts
+
+
+@kernel
+def project(offsets: Longs, items: Ints, holders: Ints, live: Ints, zeros: Longs) -> Longs:
+    """Give a bitmap over the `holders` for each live rank. `zeros` is left as it was."""
+    bitmaps = np.zeros((len(live) + 1, (len(holders) + 63) >> 6), np.int64)
+    for place in range(len(live)):
+        zeros[live[place]] = place + 1
+    for bit in range(len(holders)):
+        for place in range(offsets[holders[bit]], offsets[holders[bit] + 1]):
+            bitmaps[zeros[items[place]], bit >> 6] |= 1 << (bit & 63)
+    for rank in live:
+        zeros[rank] = 0
+    return bitmaps[1:]
+
+
+@kernel
+def admit(tally: Longs, by_count: Longs, count: int, size: int) -> None:
+    """Charge a set to the budget, then raise the threshold until what is kept fits again."""
+    by_count[count, 0] += 1
+    by_count[count, 1] += size
+    tally[SETS_LEFT] -= 1
+    tally[ITEMS_LEFT] -= size
+    while tally[SETS_LEFT] < 0 or tally[ITEMS_LEFT] < 0:
+        tally[SETS_LEFT] += by_count[tally[THRESHOLD], 0]
+        tally[ITEMS_LEFT] += by_count[tally[THRESHOLD], 1]
+        tally[THRESHOLD] += 1
+
+
+@kernel
+def descend(
+    bitmaps: Longs, counts: Longs, barred: int, root_size: int, tally: Longs, by_count: Longs
+) -> tuple[Longs, Longs]:
+    """Find the closed supersets of a closed root that add none of the first `barred` live items.
+
+    Each is reached once: a step whose closure takes in an item that is barred, or was tried
+    before, belongs to that item's branch. Gives the found sets, root first, and what they add.
+    """
+    live, words = bitmaps.shape
+    found, added = np.zeros(FIELDS * 64, np.int64), np.empty(64, np.int64)
+    found[SIZE] = root_size
+    frames, holders = np.zeros((live + 1, 4), np.int64), np.full(2 * words, -1, np.int64)
+    frames[0, _NEXT], frames[0, _STOP] = barred, live
+    stack, stack_counts = np.arange(live), counts.copy()
+    depth, sets, added_end = 0, 1, 0
+    while depth >= 0:
+        start, tried, stop = frames[depth, _START], frames[depth, _NEXT], frames[depth, _STOP]
+        if tried == stop:
+            depth -= 1
+            continue
+        frames[depth, _NEXT] += 1
+        count = stack_counts[tried]
+        if count < tally[THRESHOLD]:
+            continue
+        if len(stack) < stop + live:
+            stack, stack_counts = _grown(stack, stop + live), _grown(stack_counts, stop + live)
+        if len(holders) < (depth + 2) * words:
+            holders = _grown(holders, (depth + 2) * words)
+        if len(added) < added_end + live:
+            added = _grown(added, added_end + live)
+        if len(found) < (sets + 1) * FIELDS:
+            found = _grown(found, (sets + 1) * FIELDS)
+        own = (depth + 1) * words
+        for word in range(words):
+            holders[own + word] = holders[own - words + word] & bitmaps[stack[tried], word]
+        if _takes_in_any(bitmaps, holders, own, stack, stack_counts, start, tried, count):
+            continue
+        top, first_open, best, end = stop, stop, 0, added_end
+        for place in range(start, stop):
+            if place == tried:
+                first_open = top
+            shared = _shared(bitmaps, stack[place], holders, own)
+            if shared == count:
+                added[end] = stack[place]
+                end += 1
+            elif shared >= tally[THRESHOLD]:
+                stack[top], stack_counts[top] = stack[place], shared
+                top += 1
+                best = max(best, shared)
+        parent, entry = frames[depth, _FOUND], sets * FIELDS
+        size = found[parent * FIELDS + SIZE] + end - added_end
+        found[entry + PARENT], found[entry + ADDED_END], found[entry + SIZE] = parent, end, size
+        found[entry + COUNT], found[entry + BEST_SUPERSET] = count, best
+        admit(tally, by_count, count, size)
+        depth += 1
+        frames[depth, _FOUND], frames[depth, _START] = sets, stop
+        frames[depth, _NEXT], frames[depth, _STOP] = first_open, top
+        sets, added_end = sets + 1, end
+    return found[: sets * FIELDS], added
+
+
+@kernel
+def _grown(array: Longs, needed: int) -> Longs:
+    grown = np.empty(2 * needed, np.int64)
+    for place in range(len(array)):
+        grown[place] = array[place]
+    return grown
+
+
+@kernel
+def _shared(bitmaps: Longs, item: int, holders: Longs, own: int) -> int:
+    shared = 0
+    for word in range(bitmaps.shape[1]):
+        shared += popcount(holders[np.uint64(own + word)] & bitmaps[np.uint64(item), word])
+    return shared
+
+
+@kernel
+def _takes_in_any(
+    bitmaps: Longs,
+    holders: Longs,
+    own: int,
+    stack: Longs,
+    stack_counts: Longs,
+    start: int,
+    stop: int,
+    count: int,
+) -> bool:
+    words = bitmaps.shape[1]
+    for place in range(start, stop):
+        if stack_counts[place] >= count:
+            word = 0
+            while word < words and not holders[own + word] & ~bitmaps[stack[place], word]:
+                word += 1
+            if word == words:
+                return True
+    return False
+
+
+@kernel
+def spell(found: Longs, added: Longs, kept: Longs, root: Ints, live: Ints) -> Ints:
+    """Give the ranks of the `kept` sets, end to end."""
+    total = 0
+    for entry in kept:
+        total += found[entry * FIELDS + SIZE]
+    ranks, size = np.empty(total, np.int32), 0
+    for entry in kept:
+        for rank in root:
+            ranks[size] = rank
+            size += 1
+        while entry:
+            first = found[(entry - 1) * FIELDS + ADDED_END]
+            for place in range(first, found[entry * FIELDS + ADDED_END]):
+                ranks[size] = live[added[place]]
+                size += 1
+            entry = found[entry * FIELDS + PARENT]
+    return ranks

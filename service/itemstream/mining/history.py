@@ -1,0 +1,195 @@
+"""The transactions that a rescan may need: all but the newest lie on disk, in segments."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from itemstream.errors import UsageError
+from itemstream.mining.rows import Flags, Longs, Rows
+
+# Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
+SEGMENT_WEIGHT = 1 << 17
+# Pair counts have 31 bits.
+MAX_TRANSACTIONS = 2**31 - 1
+
+
+class SegmentFile:
+    """Rows in a scratch file, which is removed when nothing refers to it any more."""
+
+    def __init__(self, rows: Rows, directory: Path | None) -> None:
+        self._rows, self._items = len(rows), len(rows.items)
+        self._item_type = np.min_scalar_type(rows.items.max(initial=0))
+        content = rows.offsets.astype(np.int32).tobytes()
+        content += rows.items.astype(self._item_type).tobytes()
+        content += bytes(-len(content) % 8)
+        self.size, self._checksum = len(content), _checksum(content)
+        if directory is not None:
+            directory.mkdir(parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(".history", "itemstream-", directory)
+        self._path = Path(name)
+        weakref.finalize(self, _remove, self._path, os.getpid())
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+
+    def read(self) -> Rows:
+        content = self._path.read_bytes()
+        if len(content) != self.size or _checksum(content) != self._checksum:
+            raise OSError(f"The scratch file {self._path} was changed while it was in use.")
+        offsets = np.frombuffer(content, np.int32, self._rows + 1)
+        items = np.frombuffer(content, self._item_type, self._items, offsets.nbytes)
+        return Rows(offsets.astype(np.int64), items.astype(np.int32))
+
+
+def _checksum(content: bytes) -> int:
+    return int(np.frombuffer(content, np.uint64).sum())
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's history alone.
+        with suppress(OSError):
+            path.unlink()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Segment:
+    """Transactions with consecutive numbers. `live` is None until one of them is removed."""
+
+    first: int
+    length: int
+    store: Rows | SegmentFile
+    live: Flags | None = None
+
+    def read(self) -> Rows:
+        return self.store if isinstance(self.store, Rows) else self.store.read()
+
+    def live_flags(self) -> Flags:
+        return np.ones(self.length, np.bool_) if self.live is None else self.live.copy()
+
+    def read_live(self) -> Rows:
+        return self.read() if self.live is None else self.read().take(np.flatnonzero(self.live))
+
+    @property
+    def is_open(self) -> bool:
+        store = self.store
+        return isinstance(store, Rows) and len(store) + len(store.items) < SEGMENT_WEIGHT
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class History:
+    """The live transactions, numbered from 1. A change gives a new History, so that a snapshot
+    can go on reading its own."""
+
+    directory: Path | None = None
+    heartbeat: Callable[[], None] = lambda: None
+    segments: tuple[Segment, ...] = ()
+    transactions: int = 0
+    last_number: int = 0
+    disk_bytes: int = 0
+    in_memory: bool = False  # The last segment could not be written to disk.
+
+    def __iter__(self) -> Iterator[Rows]:
+        for segment in self.segments:
+            self.heartbeat()
+            yield segment.read_live()
+
+    def appended(self, rows: Rows) -> Self:
+        if self.transactions + len(rows) > MAX_TRANSACTIONS:
+            raise UsageError(
+                f"One model holds at most {MAX_TRANSACTIONS:,} transactions. Use a window, "
+                "split the stream into scopes, or start a new landmark."
+            )
+        history, start = self, 0
+        while start < len(rows):
+            stop = int(np.searchsorted(rows.offsets, rows.offsets[start] + SEGMENT_WEIGHT))
+            stop = min(stop, start + SEGMENT_WEIGHT, len(rows))
+            history = history._extended(rows.span(start, stop))
+            start = stop
+        return history
+
+    def _extended(self, rows: Rows) -> Self:
+        kept, added = self.segments, len(rows)
+        first, live = self.last_number + 1, None
+        if kept and (last := kept[-1]).is_open and last.first + last.length == first:
+            kept, first, rows = kept[:-1], last.first, Rows.join([last.read(), rows])
+            if last.live is not None:
+                live = np.concatenate([last.live, np.ones(added, np.bool_)])
+        segment = Segment(first, len(rows), rows, live)
+        disk_bytes, in_memory = self.disk_bytes, self.in_memory
+        if not segment.is_open:
+            try:
+                file = SegmentFile(rows, self.directory)
+            except OSError:
+                in_memory = True  # A full disk costs memory, not results.
+            else:
+                segment = replace(segment, store=file)
+                disk_bytes, in_memory = disk_bytes + file.size, False
+        return replace(
+            self,
+            segments=(*kept, segment),
+            transactions=self.transactions + added,
+            last_number=self.last_number + added,
+            disk_bytes=disk_bytes,
+            in_memory=in_memory,
+        )
+
+    def skipped_to(self, last_number: int) -> Self:
+        """Leave a gap in the numbers, where removed transactions were."""
+        return replace(self, last_number=last_number)
+
+    def read(self, numbers: Longs) -> Rows:
+        """Give the transactions with these numbers, in this order."""
+        groups = list(self._by_segment(numbers))
+        found = Rows.join([self.segments[index].read().take(rows) for index, rows in groups])
+        return found.take(np.argsort(np.argsort(numbers)))
+
+    def without(self, numbers: Longs) -> Self:
+        segments: list[Segment | None] = list(self.segments)
+        disk_bytes = self.disk_bytes
+        for index, rows in self._by_segment(numbers):
+            segment = self.segments[index]
+            live = segment.live_flags()
+            live[rows] = False
+            segments[index] = replace(segment, live=live) if live.any() else None
+            if segments[index] is None and isinstance(segment.store, SegmentFile):
+                disk_bytes -= segment.store.size
+        return replace(
+            self,
+            segments=tuple(segment for segment in segments if segment is not None),
+            transactions=self.transactions - len(numbers),
+            disk_bytes=disk_bytes,
+        )
+
+    def require_live(self, numbers: Longs) -> None:
+        for _ in self._by_segment(numbers):
+            pass
+
+    def _by_segment(self, numbers: Longs) -> Iterator[tuple[int, Longs]]:
+        """Give each segment's index and its rows that have these numbers, all in rising order."""
+        if not len(numbers):
+            return
+        numbers = np.sort(numbers)
+        firsts = [segment.first for segment in self.segments]
+        owners = np.searchsorted(firsts, numbers, side="right") - 1
+        if owners[0] < 0 or (numbers[1:] == numbers[:-1]).any():
+            raise _not_live(numbers)
+        indexes, starts = np.unique(owners, return_index=True)
+        for index, group in zip(indexes.tolist(), np.split(numbers, starts[1:]), strict=True):
+            segment = self.segments[index]
+            rows = group - segment.first
+            if rows[-1] >= segment.length or not (segment.live is None or segment.live[rows].all()):
+                raise _not_live(group)
+            yield index, rows
+
+
+def _not_live(numbers: Sequence[int] | Longs) -> UsageError:
+    return UsageError(
+        "Only a live transaction can be removed, and only once. That does not hold for all "
+        f"the given numbers from {numbers[0]} to {numbers[-1]}."
+    )

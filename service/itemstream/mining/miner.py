@@ -1,0 +1,191 @@
+"""The public face of the mining core."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from itemstream.errors import UsageError
+from itemstream.mining import archive
+from itemstream.mining.batch import Batch
+from itemstream.mining.counting import distinct_items
+from itemstream.mining.history import History
+from itemstream.mining.items import Catalogue, RawItem
+from itemstream.mining.lattice import Flips
+from itemstream.mining.model import Model
+from itemstream.mining.rescan import Limits
+from itemstream.mining.rows import Ints, Longs, Rows
+from itemstream.mining.snapshot import Snapshot
+from itemstream.mining.summary import Jump, Summary
+from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Support, Thresholds, positive
+
+
+class Stats(NamedTuple):
+    rescans: int
+    trie_nodes: int
+    border_sets: int  # Those of three items or more.
+    lattice_nodes: int
+    history_bytes: int  # On disk.
+    history_in_memory: bool  # The disk refused history, which is now kept in memory.
+    items: int
+    safety_left: int
+
+
+class Miner:
+    """Keeps the frequent, closed and maximal itemsets of a stream exact and current.
+
+    A set is frequent when its count is at least `min_count` and `min_support` of the transactions.
+    With neither given they are 10 and 1%. `lower_support` is Pre-FUT's S_l, and changes only the
+    cost. At most `max_itemsets` sets are held, and a Snapshot says if that limited it. Sets longer
+    than `max_size` are ignored.
+
+    History lies in scratch files under `directory`, by default the temporary folder. `heartbeat`
+    is called often during long work. Discard a miner whose update was interrupted.
+
+    >>> miner = Miner(min_count=2)
+    >>> miner.update([["tea", "jam"], ["tea"]]).frequent
+    1
+    >>> miner.snapshot().maximal
+    {frozenset({'tea'}): 2}
+    """
+
+    def __init__(
+        self,
+        min_support: Support | None = None,
+        min_count: int | None = None,
+        *,
+        lower_support: Support | None = None,
+        max_itemsets: int = DEFAULT_MAX_ITEMSETS,
+        max_size: int | None = None,
+        directory: Path | str | None = None,
+        heartbeat: Callable[[], None] | None = None,
+    ) -> None:
+        self._thresholds = Thresholds.parse(min_support, min_count, lower_support)
+        self._limits = Limits(
+            positive("max_itemsets", max_itemsets),
+            None if max_size is None else positive("max_size", max_size),
+        )
+        self._catalogue = Catalogue()
+        folder = None if directory is None else Path(directory)
+        self._history = History(folder, heartbeat or (lambda: None))
+        self._model: Model | None = None
+        self._is_deferred = False
+
+    @property
+    def transactions(self) -> int:
+        return self._history.transactions
+
+    @property
+    def last_number(self) -> int:
+        """The newest transaction's number. They count from 1, and are never used again."""
+        return self._history.last_number
+
+    def update(self, transactions: Iterable[Iterable[RawItem]]) -> Summary:
+        """Add one micro-batch. If an item is refused, nothing is added."""
+        return self._insert(*self._catalogue.encode(transactions), None)
+
+    def apply(self, batch: Batch, replaces: Longs | None = None) -> Summary:
+        """Add a batch. As row i comes, the transaction numbered `replaces[i]` goes, unless 0."""
+        rows = batch.numbered_by(self._catalogue)
+        return self._insert(np.array(rows.offsets, np.int64), rows.items, replaces)
+
+    def retract(self, numbers: Longs | Sequence[int]) -> Summary:
+        """Remove transactions by number, in one step."""
+        numbers = np.asarray(numbers, np.int64)
+        if self._is_deferred:
+            self._history = self._history.without(numbers)
+            return Summary(self.transactions, 0, 0, stepped=False)
+        self._history.require_live(numbers)
+        model = self._current_model()
+        rescans = model.prefut.rescans
+        return self._summary([model.retract(numbers)] if len(numbers) else [], rescans, True)
+
+    def defer(self) -> None:
+        """Only record changes from now on. `catch_up` or `snapshot` then mines them in bulk."""
+        self._is_deferred, self._model = True, None
+
+    def catch_up(self) -> Summary:
+        was_deferred = self._is_deferred
+        rescans = self._current_model().prefut.rescans
+        return self._summary([], rescans - was_deferred, not was_deferred)
+
+    def snapshot(self) -> Snapshot:
+        model = self._current_model()
+        return Snapshot(
+            model.lattice,
+            model.beyond,
+            self._history,
+            self._catalogue,
+            model.prefut.item_counts,
+            self._limits.max_size,
+        )
+
+    def stats(self) -> Stats:
+        history, model = self._history, self._model
+        stored = history.disk_bytes, history.in_memory, len(self._catalogue.names)
+        if model is None:
+            return Stats(0, 0, 0, 0, *stored, 0)
+        prefut, trie = model.prefut, model.prefut.trie
+        closed = len(model.beyond.family) if model.beyond else len(trie)
+        safety_left = max(prefut.f - prefut.c, 0)
+        return Stats(
+            prefut.rescans, len(trie), len(trie.border_count), closed, *stored, safety_left
+        )
+
+    def export(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """Give history as named arrays, for a checkpoint. They hold nothing of the thresholds."""
+        return archive.export(self._history, list(self._catalogue.names))
+
+    def adopt(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take over an exported history, on a new miner. It is left deferred."""
+        if self.last_number:
+            raise UsageError("Only a new miner can adopt a history.")
+        self.defer()
+        self._history, names = archive.adopt(arrays, self._history)
+        self._catalogue = Catalogue(names)
+
+    def _current_model(self) -> Model:
+        if self._model is None:
+            self._model = Model(self._history, self._thresholds, self._limits)
+            self._is_deferred = False
+        return self._model
+
+    def _insert(self, offsets: Longs, items: Ints, replaces: Longs | None) -> Summary:
+        rows = Rows(*distinct_items(offsets, items, len(self._catalogue.names)))
+        if replaces is None:
+            replaces = np.zeros(len(rows), np.int64)
+        else:
+            replaces = np.asarray(replaces, np.int64)
+            self._check_replacements(replaces, len(rows))
+        if self._is_deferred:
+            self._history = self._history.appended(rows)
+            return self.retract(replaces[replaces > 0])
+        model = self._current_model()
+        rescans = model.prefut.rescans
+        journal = model.insert(rows, replaces)
+        return self._summary(journal, rescans, all(isinstance(each, Flips) for each in journal))
+
+    def _check_replacements(self, replaces: Longs, rows: int) -> None:
+        removed = replaces[replaces != 0]
+        if (
+            len(replaces) != rows
+            or (replaces > self.last_number + np.arange(rows)).any()
+            or len(np.unique(removed)) < len(removed)
+        ):
+            raise UsageError("Each row replaces one earlier transaction, each once, or has a 0.")
+        self._history.require_live(removed[removed <= self.last_number])
+
+    def _summary(self, journal: Sequence[Flips | Jump], rescans: int, stepped: bool) -> Summary:
+        model = self._current_model()
+        self._history = model.history
+        return Summary(
+            self.transactions,
+            int(np.count_nonzero(model.lattice.is_frequent)),
+            model.maximal_count(),
+            model.prefut.rescans > rescans,
+            stepped,
+            journal,
+            self._catalogue.names,
+        )

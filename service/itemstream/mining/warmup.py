@@ -1,0 +1,35 @@
+"""Compiles the kernels, or loads them from Numba's cache, before any real work."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from itemstream.mining.miner import Miner
+from itemstream.mining.pairs import PairCounts
+from itemstream.mining.rows import Rows
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._announce: Callable[[], None] | None = announce
+
+    def on_start(self, event: Any) -> None:
+        if self._announce:
+            self._announce()
+            self._announce = None
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def compile_kernels(announce: Callable[[], None]) -> None:
+    """Run every kernel once. `announce` is called if any has to be compiled, which is slow."""
+    with event.install_listener("numba:compile", _FirstCompile(announce)):
+        miner = Miner(min_count=1, max_itemsets=10)
+        miner.update([["a", "b", "c"]])
+        miner.update([["a", "b", "d", "e"]])
+        miner.snapshot().count(["a"])
+        ranks = np.arange(4, dtype=np.int32)
+        PairCounts(ranks=4, limit=1).add(Rows(np.array([0, 2]), ranks[:2]), ranks)
