@@ -10,7 +10,7 @@ from itemstream.baskets.extractor import Extraction
 from itemstream.baskets.rejections import Reason
 from itemstream.settings.input import InputSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _NEARLY_ALL = 0.9
 _STRETCH = 100
@@ -79,7 +79,7 @@ class Diagnosis:
         if tally.nearly_all_lost:
             if tally.seen < self._warn_after:
                 return
-            log.warning("%s", tally.explain())
+            logger.warning("%s", tally.explain())
             self._warn_after = min(max(10 * tally.seen, _STRETCH), _LONGEST_STRETCH)
         elif tally.seen >= _STRETCH:
             self._warn_after = max(self._warn_after, _STRETCH)

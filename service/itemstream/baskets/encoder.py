@@ -5,16 +5,17 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
-from itemstream.baskets.conditions import wildcard
+from itemstream.baskets.cleaning import Cleaner
 from itemstream.baskets.documents import brief, describe
 from itemstream.baskets.rejections import Reason, RefusedError
 from itemstream.mining.batch import Batch
-from itemstream.mining.items import DROPPED, Catalogue, RawItem, item_name
+from itemstream.mining.items import DROPPED, Catalogue, RawItem
 from itemstream.mining.rows import Rows, offsets_of
 from itemstream.settings.input import InputSettings
 
-MAX_BASKET_BYTES = 500_000  # Any one basket must fit in a record of the batch log.
+MAX_BASKET_BYTES = 500_000  # As JSON. Any one basket must fit in a Kafka record, in or out.
 _ITEM_TYPES = frozenset({str, int, NoneType})
 _MAX_SPELLINGS = 200_000
 _TOO_LONG = -2
@@ -25,24 +26,17 @@ class _Spellings(dict[RawItem, bytes]):
 
     def __init__(self, settings: InputSettings) -> None:
         self.catalogue = Catalogue()
-        self._fold_case = settings.fold_case
+        self._cleaner = Cleaner(settings)
         self._max_length = settings.max_item_length
-        self._excluded = [wildcard(self._cleaned(item)) for item in settings.exclude]
 
     def __missing__(self, value: RawItem) -> bytes:
-        name = self._cleaned(value)
-        if any(matches(name) for matches in self._excluded):
-            name = ""
+        name = self._cleaner.name(value)
         if len(name) > self._max_length:
             return np.int32(_TOO_LONG).tobytes()
         packed = self.catalogue[name]
         if not isinstance(value, str) or len(value) <= self._max_length:
             self[value] = packed
         return packed
-
-    def _cleaned(self, value: RawItem) -> str:
-        name = item_name(value)
-        return item_name(name.casefold()) if self._fold_case else name
 
 
 class Encoder:
@@ -115,11 +109,12 @@ class Encoder:
         )
 
     def _heavy_baskets(self, batch: Batch) -> dict[int, RefusedError]:
-        surely_light = MAX_BASKET_BYTES // (4 * self._settings.max_item_length)
+        # JSON spells a character in at most six bytes, and puts three more around a name.
+        surely_light = (MAX_BASKET_BYTES - 1) // (6 * self._settings.max_item_length + 3)
         refusals = {}
         for row in np.flatnonzero(batch.rows.lengths > surely_light).tolist():
             [basket] = batch.rows.span(row, row + 1).named(batch.names)
-            size = len("".join(set(basket)).encode())
+            size = len(to_json(set(basket)))
             if size > MAX_BASKET_BYTES:
                 refusals[row] = RefusedError(
                     Reason.BASKET_TOO_LONG,

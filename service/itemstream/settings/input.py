@@ -104,6 +104,15 @@ class InputSettings(TimezoneSettings):
             raise ValueError("--time-format needs --time-path, to know where the time is.")
         return self
 
+    def tested_paths(self) -> list[FieldPath]:
+        conditions = map(Condition.parse, self.where + self.cancel_where)
+        return list(dict.fromkeys(condition.path for condition in conditions))
+
+    def field_paths(self) -> list[FieldPath]:
+        """Give every path that is read, but for the items'."""
+        texts = filter(None, (self.scope_path, self.id_path, self.time_path))
+        return list(dict.fromkeys([*map(FieldPath.parse, texts), *self.tested_paths()]))
+
     def meaning(self) -> dict[str, str | bool | list[str] | None]:
         """Give, as JSON values, the settings that must not change while a history is kept."""
         return {

@@ -1,7 +1,7 @@
 """The syntax of paths into a record, and of conditions on them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import EllipsisType
 from typing import Self
 
@@ -19,7 +19,7 @@ _CONDITION = re.compile(r"(?P<path>.+?)(?P<operator>!=|==?)(?P<value>.*)", re.DO
 
 @dataclass(frozen=True, slots=True)
 class FieldPath:
-    text: str
+    text: str = field(compare=False)
     steps: tuple[Step, ...]
 
     @classmethod
@@ -42,6 +42,11 @@ class FieldPath:
     @property
     def is_key(self) -> bool:
         return self.text == KEY
+
+    @property
+    def column(self) -> str:
+        """The column that the path names in a table."""
+        return self.text.replace("\\.", ".")
 
     @property
     def spreads(self) -> bool:

@@ -1,0 +1,1 @@
+"""Reads files into the records that a topic would hold."""

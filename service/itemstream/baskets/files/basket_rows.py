@@ -1,0 +1,53 @@
+"""Reads delimited text with a basket a row."""
+
+from collections.abc import Iterator
+
+from itemstream.baskets.documents import brief
+from itemstream.baskets.files import cells, layout
+from itemstream.baskets.files.text import Text
+from itemstream.errors import UsageError
+from itemstream.settings.files import FileSettings
+
+
+def read_basket_rows(
+    text: Text, settings: FileSettings, usual_delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    hint = cells.take_delimiter_hint(text)
+    delimiter = settings.delimiter or hint or _choose_delimiter(text, usual_delimiter)
+    sample = cells.sample_rows(text, delimiter)
+    header_line = layout.numbered_header(sample) if settings.skip_lines is None else None
+    header = dict(sample).get(header_line or 0)
+    if header is None:
+        _refuse_other_layouts(text, settings, sample)
+    for number, row in cells.read_rows(text, delimiter):
+        if header_line and (number < header_line or cells.without_padding(row) == header):
+            continue
+        yield number, [cells.cell_text(text, number, cell, delimiter) for cell in row if cell]
+
+
+def _choose_delimiter(text: Text, usual: str) -> str:
+    split = cells.lines_split_by(text.sample())
+    best, second, *_ = sorted(split, key=split.__getitem__, reverse=True)
+    if not split[best] or (usual == "\t" and split[usual]):
+        return usual
+    if 2 * split[second] > split[best]:
+        raise UsageError(
+            f"{text.name} has both {best!r} and {second!r} in its rows, and either could separate "
+            "the items. Say which with --delimiter."
+        )
+    return best
+
+
+def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[cells.Row]) -> None:
+    if settings.input_format is None and (heading := layout.table_heading(sample)):
+        raise UsageError(
+            f"{text.name} looks like a table with one item a row, not a basket a row. Its top row "
+            f"is {', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
+            "--basket-column and --item-column. If each row is a basket after all, set "
+            "--input-format baskets (and --skip-lines 1 for a header)."
+        )
+    if settings.skip_lines is None and (line := layout.title_end(sample)):
+        raise UsageError(
+            f"{text.name} starts with {brief(sample[0][1][0])}, which looks like a title. Set "
+            f"--skip-lines {line} if it is one, or --skip-lines 0 if it is a basket."
+        )

@@ -1,0 +1,82 @@
+"""Splits delimited text into rows of cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from itemstream.baskets.files.text import Text
+
+DELIMITERS = (",", ";", "\t", "|")
+Row = tuple[int, list[str]]  # The number of its first line, and its cells.
+
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*"')
+_EXCEL_TEXT = re.compile(r'="(.*)"')
+_UNCLOSED = "a quote opens here and is not closed. Close it, or write a quote inside a cell twice."
+
+
+def take_delimiter_hint(text: Text) -> str | None:
+    """Read and skip the `sep=;` line that some exports put first."""
+    hint = _EXCEL_HINT.fullmatch(next(iter(text.sample()), ""))
+    if hint is None:
+        return None
+    text.skip(1)
+    return hint[1]
+
+
+def lines_split_by(sample: Iterable[str]) -> dict[str, int]:
+    """Count, for each usual delimiter, the lines that hold it outside quotes."""
+    bare = [_QUOTED.sub("_", line).strip() for line in sample]
+    return {delimiter: sum(delimiter in line for line in bare) for delimiter in DELIMITERS}
+
+
+def sample_rows(text: Text, delimiter: str) -> list[Row]:
+    """Give the first rows that are not empty, trimmed. The last of them may be cut short."""
+    reader = csv.reader(text.sample(), delimiter=delimiter, skipinitialspace=True)
+    rows, number = [], text.first_number
+    try:
+        for cells in reader:
+            if trimmed := without_padding(cells):
+                rows.append((number, trimmed))
+            number = text.first_number + reader.line_num
+    except csv.Error:
+        pass  # Reading the rows in earnest reports it, if this is the right delimiter.
+    return rows
+
+
+def read_rows(text: Text, delimiter: str) -> Iterator[Row]:
+    """Give every row that is not empty, untrimmed."""
+    # The reader takes an open quote to the end of the file in silence. Then it takes this too.
+    lines = chain((line for _, line in text.lines()), ["\n", "\0"])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = text.first_number
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith("\0"):
+                if cells != ["\0"]:
+                    raise text.error(number, _UNCLOSED)
+            elif "".join(cells).strip():
+                yield number, cells
+            number = text.first_number + reader.line_num
+    except csv.Error:
+        raise text.error(
+            number, f"a cell has over {csv.field_size_limit():,} characters. Perhaps {_UNCLOSED}"
+        ) from None
+
+
+def cell_text(text: Text, number: int, cell: str, delimiter: str) -> str:
+    """Give what a cell that matters says. `="007"` is how exports keep leading zeros."""
+    cell = cell.strip()
+    if "\n" in cell and delimiter in cell:
+        raise text.error(number, f"a cell runs on over other rows. Perhaps {_UNCLOSED}")
+    if cell.startswith('="') and (wrapped := _EXCEL_TEXT.fullmatch(cell)):
+        return wrapped[1]
+    return cell
+
+
+def without_padding(cells: list[str]) -> list[str]:
+    trimmed = [cell.strip() for cell in cells]
+    while trimmed and not trimmed[-1]:
+        trimmed.pop()
+    return trimmed

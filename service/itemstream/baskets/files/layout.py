@@ -1,0 +1,91 @@
+"""Recognises what, in a file with a basket a row, is not a basket."""
+
+import re
+from collections.abc import Sequence
+
+from itemstream.baskets.files.cells import Row
+
+_MAX_TITLE_ROWS = 10
+_ENOUGH_ROWS = 20
+_NUMBERED = re.compile(r"(?:item|product|article|sku|col|column|v|x)[ _.#-]*(\d+)", re.IGNORECASE)
+_COLUMN_NAME = re.compile(
+    r"(?:order|invoice|basket|transaction|receipt|cart|customer|member|item|product|stock|sku"
+    r"|t?id)[ _-]?(?:s|\(s\)|id|no|number|name|code|description)?\.?",
+    re.IGNORECASE,
+)
+_DIGIT = re.compile(r"\d")
+_YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", "?"})
+
+
+def numbered_header(rows: Sequence[Row]) -> int | None:
+    """Find a header such as `item 1,item 2`, and give its line."""
+    place = _heading_place(rows)
+    if place is None:
+        return None
+    line, cells = rows[place]
+    numbers = [int(match[1][:9]) for cell in cells if (match := _NUMBERED.fullmatch(cell))]
+    in_sequence = numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
+    others = (cell for _, row in rows if row != cells for cell in row)
+    return line if in_sequence and not any(map(_NUMBERED.fullmatch, others)) else None
+
+
+def title_end(rows: Sequence[Row]) -> int | None:
+    """Find lone cells that a gap sets apart from the rest, and give the last one's line."""
+    for place, (line, cells) in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
+        if len(cells) > 1 or any(cells[0] in row for _, row in rows[place + 1 :]):
+            break
+        if rows[place + 1][0] > line + 1 and " " in cells[0]:
+            return line
+    return None
+
+
+def table_heading(rows: Sequence[Row]) -> list[str] | None:
+    """Give the top row of a table whose columns each hold one kind of thing, as baskets do not."""
+    place = _heading_place(rows)
+    if place is None:
+        body = [cells for _, cells in rows]
+        return body[0] if _columns_differ(body) else None
+    heading = rows[place][1]
+    body = [cells for _, cells in rows[place + 1 :] if cells != heading]
+    is_table = (
+        any(map(_COLUMN_NAME.fullmatch, heading))
+        or _columns_differ(body)
+        or any(
+            not _DIGIT.search(name) and len(column) == len(body) > 1 and _all_codes(column)
+            for name, column in zip(heading, _columns(body), strict=False)
+        )
+        or (len(body) > 1 and all(cell.lower() in _YES_OR_NO for row in body for cell in row))
+    )
+    return heading if is_table else None
+
+
+def _heading_place(rows: Sequence[Row]) -> int | None:
+    """Find a row near the top that is as wide as any, and whose cells are nowhere else."""
+    width = max((len(cells) for _, cells in rows), default=0)
+    for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if len(cells) == width > 1:
+            others = {cell for _, row in rows if row != cells for cell in row if cell}
+            return place if others.isdisjoint(cells) else None
+    return None
+
+
+def _columns_differ(body: Sequence[list[str]]) -> bool:
+    if len(body) < 2 or len({len(cells) for cells in body}) > 1 or len(body[0]) < 2:
+        return False
+    first, *rest = columns = _columns(body)
+    if any(map(_all_codes, columns)) and any(not _DIGIT.search("".join(one)) for one in columns):
+        return len({tuple(cells) for cells in body}) > len(body) / 2
+    has_many_baskets = len(set(first)) >= max(len(body) / 100, _ENOUGH_ROWS / 2)
+    return has_many_baskets and all(set(first).isdisjoint(column) for column in rest)
+
+
+def _columns(body: Sequence[list[str]]) -> list[list[str]]:
+    columns: list[list[str]] = [[] for _ in range(max(map(len, body), default=0))]
+    for cells in body:
+        for column, cell in zip(columns, cells, strict=False):
+            column.append(cell)
+    return columns
+
+
+def _all_codes(column: Sequence[str]) -> bool:
+    return all(map(_DIGIT.search, column))

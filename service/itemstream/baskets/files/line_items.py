@@ -1,0 +1,184 @@
+"""Reads a table with a line item a row, and gathers the rows into baskets."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from itemstream.baskets.conditions import Filter, Test
+from itemstream.baskets.documents import brief
+from itemstream.baskets.files import cells
+from itemstream.baskets.files.text import Text
+from itemstream.errors import UsageError
+from itemstream.mining.items import item_name
+from itemstream.settings.files import FileSettings
+from itemstream.settings.input import DEFAULT_ITEMS_PATH
+from itemstream.settings.paths import FieldPath
+
+logger = logging.getLogger(__name__)
+
+_MAX_TITLE_ROWS = 50
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_DIGIT = re.compile(r"\d")
+# Of a basket's rows, the first of the highest rank gives the record its fields.
+_FILTERED, _KEPT, _CANCELLED = range(3)
+
+
+@dataclass(slots=True)
+class Basket:
+    line: int
+    key: str
+    fields: Sequence[str]  # A cell for each of the settings' `field_paths`.
+    rank: int
+    items: list[str] = field(default_factory=list)
+
+
+def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
+    """Give baskets in order of first appearance, once the whole file has been read."""
+    paths = settings.field_paths()
+    basket_column, item_column = _key_columns(text, settings)
+    names = [basket_column, item_column]
+    names += [basket_column if path.is_key else path.column for path in paths]
+    delimiter, header_line, header = _find_header(text, settings, names)
+    places = [_place_of(text, header, name) for name in names]
+    scope_place = paths.index(FieldPath.parse(settings.scope_path)) if settings.scope_path else None
+    ranker = _Ranker(settings)
+    baskets: dict[tuple[str, str], Basket] = {}
+    for number, row in cells.read_rows(text, delimiter):
+        if number <= header_line:
+            continue
+        if len(row) != len(header):
+            row = _fitted(text, number, row, len(header))
+        key, item, *fields = [cells.cell_text(text, number, row[p], delimiter) for p in places]
+        if (key, item) == (header[places[0]], header[places[1]]) or not (key or item):
+            continue
+        _check_key(text, number, basket_column, key, item)
+        # Each store may number its receipts from 1.
+        group = item_name(key), "" if scope_place is None else item_name(fields[scope_place])
+        rank = ranker.rank(fields)
+        basket = baskets.get(group)
+        if basket is None:
+            basket = baskets[group] = Basket(number, group[0], fields, rank)
+        elif rank > basket.rank:
+            basket.fields, basket.rank = fields, rank
+        if item and rank != _FILTERED:
+            basket.items.append(sys.intern(item))
+    return iter(_without_footer(text, list(baskets.values())))
+
+
+class _Ranker:
+    def __init__(self, settings: FileSettings) -> None:
+        paths = settings.field_paths()
+        self._tested = settings.tested_paths()
+        self._places = [paths.index(path) for path in self._tested]
+        self._filter = Filter(settings.where)
+        self._cancels = [Test(text) for text in settings.cancel_where]
+        self._rank_of = lru_cache(4096)(self._judge)
+
+    def rank(self, fields: Sequence[str]) -> int:
+        return self._rank_of(*map(fields.__getitem__, self._places))
+
+    def _judge(self, *tested: str) -> int:
+        def lookup(path: FieldPath) -> list[str]:
+            return [tested[self._tested.index(path)]]
+
+        if self._filter.failed_by(lookup):
+            return _FILTERED
+        return _CANCELLED if any(test.holds(lookup) for test in self._cancels) else _KEPT
+
+
+def _key_columns(text: Text, settings: FileSettings) -> tuple[str, str]:
+    basket, item = settings.basket_column, settings.item_column
+    if item is None and settings.items_path != DEFAULT_ITEMS_PATH:
+        item = FieldPath.parse(settings.items_path).column
+    if basket is None or item is None:
+        raise UsageError(
+            "A file with a line item a row needs both --basket-column and --item-column. "
+            f"{text.name} starts with {text.first()[:300]!r}."
+        )
+    if _plain(basket) == _plain(item):
+        raise UsageError(f"--basket-column and --item-column are both {item!r}. Name two columns.")
+    return basket, item
+
+
+def _find_header(
+    text: Text, settings: FileSettings, names: Sequence[str]
+) -> tuple[str, int, list[str]]:
+    """Find the delimiter and the row that, between them, give the columns that were named."""
+    hint = cells.take_delimiter_hint(text)
+    given = settings.delimiter or hint
+    wanted = set(map(_plain, names))
+    candidates = [
+        (delimiter, number, row)
+        for delimiter in ([given] if given else cells.DELIMITERS)
+        for number, row in cells.sample_rows(text, delimiter)[:_MAX_TITLE_ROWS]
+    ]
+    if not candidates:
+        raise UsageError(f"{text.name} is empty. It needs a header with the column {names[0]!r}.")
+
+    def fitness(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
+        return len(wanted.intersection(map(_plain, candidate[2]))), len(candidate[2])
+
+    return max(candidates, key=fitness)
+
+
+def _place_of(text: Text, header: Sequence[str], name: str) -> int:
+    places = [place for place, cell in enumerate(header) if cell == name] or [
+        place for place, cell in enumerate(header) if _plain(cell) == _plain(name)
+    ]
+    if len(places) == 1:
+        return places[0]
+    problem = "more than one column" if places else "no column"
+    raise UsageError(
+        f"{text.name} has {problem} named {name!r}. Its header seems to be "
+        f"{', '.join(map(brief, header[:100]))}."
+    )
+
+
+def _plain(name: str) -> str:
+    return "".join(item_name(name).casefold().replace("_", " ").split())
+
+
+def _fitted(text: Text, number: int, row: list[str], width: int) -> list[str]:
+    if "".join(row[width:]).strip():
+        raise text.error(
+            number,
+            f"the row has {len(cells.without_padding(row))} cells, but the header names {width}. "
+            "Put quotes around any cell that holds the delimiter, and name every column.",
+        )
+    return row + [""] * (width - len(row))
+
+
+def _check_key(text: Text, number: int, column: str, key: str, item: str) -> None:
+    if not key:
+        raise text.error(
+            number,
+            f"the item {brief(item)} is in no basket, as its {column!r} is empty. Fill that "
+            "column in on every row, or remove the row.",
+        )
+    if "E+" in key + item and (rounded := _ROUNDED.fullmatch(key) or _ROUNDED.fullmatch(item)):
+        raise text.error(
+            number,
+            f"a spreadsheet has rounded a long code to {rounded[0]}, so different codes now look "
+            "the same. Export the file again with that column as text.",
+        )
+
+
+def _without_footer(text: Text, baskets: list[Basket]) -> list[Basket]:
+    """Drop a closing total or note: it has no item, and words where baskets have a code."""
+    while len(baskets) > 1 and _is_footer(baskets[-1], baskets[0].key):
+        last = baskets.pop()
+        logger.warning(
+            "%s, line %d: %s is taken for a footer.", text.name, last.line, brief(last.key)
+        )
+    return baskets
+
+
+def _is_footer(basket: Basket, usual: str) -> bool:
+    if basket.items or basket.rank != _KEPT:
+        return False
+    key = basket.key
+    lacks_digits = _DIGIT.search(usual) and not _DIGIT.search(key)
+    return bool(lacks_digits) or key.count(" ") > usual.count(" ") or key.lower() == "total"

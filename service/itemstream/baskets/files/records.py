@@ -1,0 +1,98 @@
+"""Decides a file's form, and reads it as records."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from itemstream.baskets.files.basket_rows import read_basket_rows
+from itemstream.baskets.files.fimi import has_delimiters, read_fimi
+from itemstream.baskets.files.line_items import read_line_items
+from itemstream.baskets.files.shape import Shape
+from itemstream.baskets.files.text import Text, open_text
+from itemstream.errors import UsageError
+from itemstream.settings.files import FileSettings, InputFormat
+
+_JSON_EXTENSIONS = (".jsonl", ".ndjson", ".json")
+_TABLE_EXTENSIONS = (".csv", ".tsv")
+_UNREAD_EXTENSIONS = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".parquet",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+)
+
+
+class Record(NamedTuple):
+    line: int
+    value: bytes
+    key: bytes | None = None
+
+
+def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
+    """Give the file's records. `activity` labels the progress bar."""
+    extension = settings.file.with_name(f"_{settings.file.name}".lower().removesuffix(".gz")).suffix
+    if extension in _UNREAD_EXTENSIONS:
+        raise UsageError(
+            f"{extension} files are not read. Save or unpack {settings.file} as CSV or JSON Lines."
+        )
+    with open_text(settings, activity) as text:
+        form = settings.input_format or _choose_form(text, settings, extension)
+        _check_paths(text, settings, form)
+        shape = Shape(settings)
+        if form == "jsonl":
+            yield from _read_json_lines(text)
+        elif form == "lines":
+            for basket in read_line_items(text, settings):
+                value = shape.value(list(dict.fromkeys(basket.items)), basket.fields)
+                yield Record(basket.line, value, basket.key.encode())
+        else:
+            if form == "fimi":
+                baskets = read_fimi(text, settings)
+            else:
+                baskets = read_basket_rows(text, settings, "\t" if extension == ".tsv" else ",")
+            for line, items in baskets:
+                yield Record(line, shape.value(items))
+
+
+def _choose_form(text: Text, settings: FileSettings, extension: str) -> InputFormat:
+    if settings.names_columns and extension not in _JSON_EXTENSIONS:
+        return "lines"
+    if extension in _TABLE_EXTENSIONS and not text.first().startswith(('{"', '["')):
+        return "baskets"
+    if extension in _JSON_EXTENSIONS or text.first().startswith(("{", "[")):
+        return "jsonl"
+    return "baskets" if settings.delimiter or has_delimiters(text) else "fimi"
+
+
+def _check_paths(text: Text, settings: FileSettings, form: InputFormat) -> None:
+    paths = settings.field_paths()
+    if form == "jsonl" and settings.names_columns:
+        raise UsageError(
+            f"{text.name} is read as JSON Lines, which has no columns. Use --items-path in place "
+            "of --basket-column and --item-column."
+        )
+    if form == "jsonl" and any(path.is_key for path in paths):
+        raise UsageError("JSON Lines have no keys for @key to read. Give a path into the record.")
+    if form in ("fimi", "baskets") and paths:
+        raise UsageError(
+            f"{text.name} is read as a basket a row, which has no field {paths[0].text!r}. If it "
+            "has a line item a row, set --basket-column and --item-column."
+        )
+
+
+def _read_json_lines(text: Text) -> Iterator[Record]:
+    if text.first() in ("[", "{", "[{"):
+        raise UsageError(
+            f"{text.name} is JSON spread over lines, not JSON Lines with a record a line. "
+            "`jq -c '.[]'` converts an array of records, and `jq -c .` a series of them."
+        )
+    if text.first().count("\0") > len(text.first()) / 3:
+        raise text.not_text(text.first_number)
+    for number, line in text.raw_lines():
+        if line := line.strip():
+            # A line that is not text is one bad record, as it would be in a topic.
+            yield Record(number, line.encode(errors="surrogateescape"))

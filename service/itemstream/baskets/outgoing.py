@@ -1,0 +1,42 @@
+"""Decides which of a file's records `produce` sends, and under what key."""
+
+from collections.abc import Iterable, Iterator
+
+from itemstream.baskets.conditions import Filter, values_in
+from itemstream.baskets.documents import parse
+from itemstream.baskets.fields import SingleField
+from itemstream.baskets.files.records import Record
+from itemstream.baskets.rejections import RefusedError
+from itemstream.settings.input import InputSettings
+
+
+class Outgoing:
+    """Keys records by their id, so that an id's edits stay in order on one partition."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self.filtered = 0
+        self._filter = Filter(settings.where)
+        self._id = None
+        if settings.id_path:
+            self._id = SingleField(settings.id_path, "--id-path", settings.max_item_length)
+        self._must_parse = bool(settings.where or settings.id_path)
+
+    def select(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            key, passes = self._inspect(record) if self._must_parse else (None, True)
+            # A filtered record with an id retracts an earlier one, so the service must see it.
+            if passes or key:
+                yield Record(record.line, record.value, key)
+            else:
+                self.filtered += 1
+
+    def _inspect(self, record: Record) -> tuple[bytes | None, bool]:
+        key, passes = None, True
+        try:
+            document = parse(record.value)
+            passes = not self._filter.failed_by(values_in(document, record.key))
+            if self._id:
+                key = self._id.name(document, record.key).encode()
+        except RefusedError:
+            pass  # The service gives the reason, in its topic of rejected records.
+        return key, passes

@@ -1,0 +1,62 @@
+"""`itemstream produce`: sends a file's transactions to the input topic."""
+
+import logging
+from collections.abc import Generator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from itemstream.errors import ItemstreamError
+from itemstream.settings.files import FileSettings
+from itemstream.settings.kafka import KafkaSettings
+
+if TYPE_CHECKING:
+    from itemstream.baskets.files.records import Record
+
+logger = logging.getLogger(__name__)
+
+_MAX_VALUE_BYTES = 1_000_000  # What Kafka's default limits leave for one value.
+
+
+class Options(FileSettings, KafkaSettings):
+    """Producing."""
+
+    partitions: int = Field(
+        3, ge=1, le=1000, description="Partitions of the input topic, if it has to be created."
+    )
+
+
+def run(options: Options) -> int:
+    from itemstream.baskets.outgoing import Outgoing
+    from itemstream.stream.sending import Sender
+
+    # Half a file cannot be taken back, so a fault in it is best found before anything is sent.
+    if not options.is_standard_input and options.file.is_file():
+        for _ in _sendable(options, "Checking"):
+            pass
+    outgoing = Outgoing(options)
+    sender = Sender(options, options.partitions)
+    with closing(_sendable(options, "Sending")) as records:
+        try:
+            sender.send((record.key, record.value) for record in outgoing.select(records))
+        except ItemstreamError:
+            if sender.confirmed:
+                logger.warning("Stopped after %s records were sent.", f"{sender.confirmed:,}")
+            raise
+    filtered = f" --where left out {outgoing.filtered:,}." if outgoing.filtered else ""
+    logger.info("Sent %s records to %s.%s", f"{sender.confirmed:,}", options.input_topic, filtered)
+    return 0
+
+
+def _sendable(options: Options, activity: str) -> Generator["Record", None, None]:
+    from itemstream.baskets.files.records import read_records
+
+    limit = min(_MAX_VALUE_BYTES, options.max_record_bytes)
+    for record in read_records(options, activity):
+        if len(record.value) > limit:
+            raise ItemstreamError(
+                f"{options.file}, line {record.line}: the record has {len(record.value):,} bytes, "
+                f"and one of over {limit:,} cannot be sent. Shorten or remove it."
+            )
+        yield record
