@@ -1,10 +1,11 @@
 """The answer at one moment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
 from itemstream.mining.closed import ClosedSets
@@ -12,10 +13,13 @@ from itemstream.mining.counting import count_itemset
 from itemstream.mining.history import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
 from itemstream.mining.lattice import Lattice
-from itemstream.mining.rows import Longs
+from itemstream.mining.rows import Longs, Rows
 
 if TYPE_CHECKING:
     import pandas
+
+UNKNOWN = -1
+_FLAGS = {1: True, 0: False}
 
 
 class Itemset(NamedTuple):
@@ -25,6 +29,34 @@ class Itemset(NamedTuple):
     count: int  # type: ignore[assignment]
     is_closed: bool | None
     is_maximal: bool | None
+
+
+class Columns(NamedTuple):
+    """Rows of indexes into `names`, with flags of 1, 0 or UNKNOWN."""
+
+    names: Sequence[str]
+    sets: Rows
+    counts: Longs
+    closed: NDArray[np.int8]
+    maximal: NDArray[np.int8]
+
+
+class CountableHistory:
+    """The transactions behind a snapshot. It can be kept without keeping the snapshot's sets."""
+
+    def __init__(self, history: History, catalogue: Catalogue) -> None:
+        self._history, self._catalogue = history, catalogue
+
+    def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
+        """Give an itemset's count in parts, a segment's work each, so a caller can give up."""
+        numbers = {self._catalogue.find(name) for name in map(item_name, as_list(items)) if name}
+        if not numbers:
+            yield self._history.transactions
+        elif None not in numbers:
+            wanted = np.array(list(numbers), np.int32)
+            for segment in self._history.segments:
+                rows = segment.read_live()
+                yield count_itemset(rows.offsets, rows.items, wanted)
 
 
 class Snapshot:
@@ -48,8 +80,9 @@ class Snapshot:
         self._family = lattice.trie.family(nodes, lattice.support)
         self._is_closed, self._is_maximal = lattice.is_closed[nodes], lattice.f_list[nodes]
         self._beyond, self._depth = beyond, lattice.trie.depth
-        self._history, self._catalogue, self._names = history, catalogue, catalogue.names
+        self._names = catalogue.names
 
+        self.history = CountableHistory(history, catalogue)
         self.transactions = history.transactions
         self.min_count = lattice.min_count
         self.max_size = max_size
@@ -81,41 +114,46 @@ class Snapshot:
     @cached_property
     def itemsets(self) -> list[Itemset]:
         """The frequent sets, shortest first, then any closed ones past `complete_to_size`."""
-        sets = map(tuple, map(sorted, self._family.sets.named(self._names)))
-        columns = self._family.counts.tolist(), self._is_closed.tolist(), self._is_maximal.tolist()
-        listed = list(map(Itemset._make, zip(sets, *columns, strict=True)))
-        if self._beyond is None:
-            return listed
-        # The trie saw no supersets of its longest sets, so their flags come from the closed sets.
-        depth = self._depth
-        return [
-            *(each for each in listed if len(each.items) < depth),
-            *(self._judged(each.items, each.count) for each in listed if len(each.items) == depth),
-            *(self._judged(each, n) for each, n in self.closed.items() if len(each) > depth),
-        ]
+        columns = self.columns()
+        sets = map(tuple, map(sorted, columns.sets.named(columns.names)))
+        flags = [map(_FLAGS.get, each.tolist()) for each in (columns.closed, columns.maximal)]
+        return list(map(Itemset._make, zip(sets, columns.counts.tolist(), *flags, strict=True)))
 
-    def _judged(self, items: Iterable[str], count: int) -> Itemset:
-        key, names = frozenset(items), tuple(sorted(items))
-        if count < self.maximal_min_count:
-            return Itemset(names, count, None, None)
-        if key in self.maximal and self.maximal_min_count > self.min_count:
-            return Itemset(names, count, True, None)
-        return Itemset(names, count, key in self.closed, key in self.maximal)
+    def columns(self) -> Columns:
+        """Give `itemsets` as arrays, with no Python object for each set."""
+        sets, counts, beyond = self._family.sets, self._family.counts, self._beyond
+        closed, maximal = self._is_closed.astype(np.int8), self._is_maximal.astype(np.int8)
+        if beyond is None:
+            return Columns(self._names, sets, counts, closed, maximal)
+        # A set that is maximal at a raised threshold may have a superset that is merely frequent.
+        if_maximal = 1 if beyond.min_count == self.min_count else UNKNOWN
+        flags = np.where(beyond.is_maximal, if_maximal, 0).astype(np.int8)
+        # The trie saw no supersets of its longest sets, so their flags come from the closed sets.
+        longest = np.flatnonzero(sets.lengths == self._depth)
+        closed[longest] = maximal[longest] = np.where(
+            counts[longest] < beyond.min_count, UNKNOWN, 0
+        )
+        rivals = np.flatnonzero(beyond.family.sets.lengths == self._depth)
+        if len(rivals):
+            keys = _keys(sets.take(longest)), _keys(beyond.family.sets.take(rivals))
+            _, own, rival = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+            closed[longest[own]], maximal[longest[own]] = 1, flags[rivals[rival]]
+        is_longer = beyond.family.sets.lengths > self._depth
+        longer = beyond.family.where(is_longer)
+        return Columns(
+            self._names,
+            Rows.join([sets, longer.sets]),
+            np.concatenate([counts, longer.counts]),
+            np.concatenate([closed, np.ones(len(longer), np.int8)]),
+            np.concatenate([maximal, flags[is_longer]]),
+        )
 
     def count(self, items: Iterable[RawItem]) -> int:
         """Count any itemset, frequent or not, in one pass over history."""
-        return sum(self.count_in_steps(items))
+        return sum(self.history.count_in_steps(items))
 
     def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
-        """Give the parts of `count`, each under a millisecond's work, so a caller can give up."""
-        numbers = {self._catalogue.find(name) for name in map(item_name, as_list(items)) if name}
-        if not numbers:
-            yield self.transactions
-        elif None not in numbers:
-            wanted = np.array(list(numbers), np.int32)
-            for segment in self._history.segments:
-                rows = segment.read_live()
-                yield count_itemset(rows.offsets, rows.items, wanted)
+        return self.history.count_in_steps(items)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Give `frequent` as the columns `support` and `itemsets`, as mlxtend takes them."""
@@ -128,3 +166,9 @@ class Snapshot:
         supports = self._family.counts / max(self.transactions, 1)
         itemsets = pandas.Series(list(self.frequent), dtype=object)
         return pandas.DataFrame({"support": supports, "itemsets": itemsets})
+
+
+def _keys(sets: Rows) -> NDArray[np.void]:
+    """Give sets of one size as values that are equal where the sets are."""
+    matrix = np.sort(sets.items.reshape(len(sets), -1), axis=1)
+    return matrix.view(f"V{matrix[0].nbytes}").ravel()
