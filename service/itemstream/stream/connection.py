@@ -3,7 +3,8 @@
 import logging
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -117,6 +118,20 @@ def access_denied(what: str | errors.AuthorizationError) -> BrokerRefusedError:
     return BrokerRefusedError(
         f"Kafka denies this user {what}. Grant the ACLs that docs/security.md lists."
     )
+
+
+@contextmanager
+def plain_errors(settings: KafkaSettings) -> Iterator[None]:
+    """Turn the library's errors into one line, for a command that does not retry."""
+    try:
+        yield
+    except errors.AuthorizationError as error:
+        raise access_denied(error) from None
+    except errors.KafkaError as error:
+        raise ItemstreamError(
+            f"Kafka at {settings.bootstrap_servers} failed a request ({error!s:.300}). "
+            "Check the cluster's health, and run the command again."
+        ) from None
 
 
 def _connect(

@@ -1,0 +1,51 @@
+"""`itemstream reset`: discards the history and starts a new landmark."""
+
+import logging
+import sys
+
+from pydantic import Field
+
+from itemstream.errors import ItemstreamError
+from itemstream.settings.kafka import KafkaSettings
+
+logger = logging.getLogger(__name__)
+
+
+class Options(KafkaSettings):
+    """Resetting"""
+
+    yes: bool = Field(False, description="Do not ask first. Only a terminal is ever asked.")
+    wait_seconds: float = Field(
+        15, ge=0, description="How long to wait for instances to stop, before refusing."
+    )
+
+
+def run(options: Options) -> int:
+    from itemstream.stream.connection import plain_errors
+    from itemstream.stream.reader import Reader
+    from itemstream.stream.reset import reset
+
+    def confirm() -> None:
+        if options.yes or not sys.stdin.isatty():
+            return
+        print(
+            f"This discards for good the history behind {options.output_topic} at "
+            f"{options.bootstrap_servers}, and its snapshots. Go on? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise ItemstreamError("Nothing was discarded.")
+
+    with plain_errors(options), Reader(options) as reader:
+        discarded = reset(reader, options.wait_seconds, confirm)
+    if discarded:
+        logger.info(
+            "The history behind %s is discarded. The next `itemstream serve` counts what the "
+            "input topic still holds or, with --start-from latest, only what comes after it.",
+            options.output_topic,
+        )
+    else:
+        logger.info("%s has no history, so there is nothing to discard.", options.output_topic)
+    return 0

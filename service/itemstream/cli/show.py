@@ -1,0 +1,59 @@
+"""`itemstream show`: prints the newest whole snapshot in the output topics."""
+
+import logging
+import sys
+
+from pydantic import Field
+
+from itemstream.errors import ItemstreamError
+from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.output import OutputSettings
+from itemstream.settings.scope import ScopeChoice
+
+logger = logging.getLogger(__name__)
+
+
+class Options(KafkaSettings, ScopeChoice, OutputSettings):
+    """What to show"""
+
+    follow: bool = Field(False, description="Go on to print each new snapshot, until Ctrl-C.")
+    final: bool = Field(
+        False, description="Only the final snapshots of hourly or daily windows that have closed."
+    )
+
+
+def run(options: Options) -> int:
+    from itemstream.answers.tables import print_report
+    from itemstream.stream.connection import plain_errors
+    from itemstream.stream.reader import Reader, RecordsGoneError, newest, of_scope
+
+    scope = options.scope
+    printed = 0
+    with plain_errors(options), Reader(options) as reader:
+        if options.follow:
+            logger.info("Following %s. Stop with Ctrl-C.", reader.names.snapshots)
+            manifests = (one for one in reader.follow() if scope in (None, one.scope))
+        else:
+            stored = of_scope(reader.manifests(), scope, reader.names)
+            manifests = (one for one in (stored if options.final else newest(stored)))
+        for manifest in manifests:
+            if options.final and not manifest.final:
+                continue
+            try:
+                itemsets = [] if options.only == "rules" else reader.itemsets(manifest)
+                rules = [] if options.only == "itemsets" else reader.rules(manifest)
+            except RecordsGoneError as error:
+                # A final manifest outlives its rows, and a follower will be given newer ones.
+                if not (options.final or options.follow):
+                    raise
+                logger.warning("%s", error)
+                continue
+            print_report(manifest, itemsets, rules, options, first=not printed)
+            sys.stdout.flush()
+            printed += 1
+    if not printed:
+        raise ItemstreamError(
+            "No closed window has its rows in the output topics. Only --window hourly and daily "
+            "close, and their rows last for --row-retention-hours."
+        )
+    return 0
