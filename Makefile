@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help demo test lint format bench chaos constraints
+.PHONY: help demo test test-install lint format bench chaos constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -12,6 +12,9 @@ demo: .venv/docker.installed ## Run a broker, a synthetic shop and the service, 
 
 test: .venv/test.installed ## Run the tests; ARGS="tests/mining -x" narrows them
 	$(BIN)/python -m pytest $(ARGS)
+
+test-install: .venv/test.installed ## Install from a wheel, from git and as the image does, and run each
+	$(BIN)/python -m pytest tests/deploy -m install $(ARGS)
 
 lint: .venv/test.installed ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -27,7 +30,7 @@ bench: .venv/bench.installed ## Measure speed and memory beside other miners
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 chaos: .venv/test.installed ## Kill the service 100 times and check every snapshot
-	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures -m chaos --timeout 0 -s $(ARGS)
+	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures/test_kills.py -s --timeout 0 $(ARGS)
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins

@@ -7,10 +7,12 @@ import pytest
 
 
 def require(program):
-    """Give the program's path. Without it, skip the test, but fail in CI, which installs it."""
-    if path := shutil.which(program):
-        return path
-    reason = f"{program} is not on PATH (.ci/install shows where to get it)"
+    """Give the program's path."""
+    return shutil.which(program) or unavailable(f"{program} is not on PATH; see .ci/install")
+
+
+def unavailable(reason):
+    """Skip the test, but fail it in CI, which is to have everything."""
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)

@@ -1,8 +1,8 @@
 """Every metric, declared and explained once.
 
 No label ever holds a scope or an item: those are business data, and there is no end to them.
-Each label's values are listed here, so that every series exists from the first scrape and a
-rate over it sees the first event.
+A counter's label values are listed here, so that its series exist from the first scrape and a
+rate over them sees the first event.
 """
 
 import math
@@ -18,6 +18,8 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+
+from itemstream.baskets.rejections import Reason
 
 PREFIX = "itemstream"
 REGISTRY = CollectorRegistry()
@@ -53,9 +55,9 @@ def _histogram(
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 ProcessCollector(namespace=PREFIX, registry=REGISTRY)
-_gauge("build_info", "Always 1; the label is the version.", version=()).labels(
-    version("itemstream")
-).set(1)
+_VERSION = version("itemstream")
+BUILD_INFO = _gauge("build_info", "Always 1; the label is the version.", version=[_VERSION])
+BUILD_INFO.labels(_VERSION).set(1)
 
 # What became of the input?
 
@@ -63,7 +65,7 @@ RECORDS_READ = _counter(
     "records_read_total", "Input records committed by intake: accepted, filtered or rejected."
 )
 RECORDS_REJECTED = _counter(
-    "records_rejected_total", "Input records sent to the rejected topic.", reason=()
+    "records_rejected_total", "Input records sent to the rejected topic.", reason=Reason
 )
 RECORDS_FILTERED = _counter("records_filtered_total", "Sound input records left out by --where.")
 RECORDS_LATE = _counter(

@@ -1,0 +1,11 @@
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: itemstream
+spec:
+  maxUnavailable: 1
+  # Pods that wait for Kafka are not ready, and must not block the draining of a node.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: itemstream

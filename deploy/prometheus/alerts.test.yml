@@ -1,0 +1,281 @@
+# Run with: promtool test rules deploy/prometheus/alerts.test.yml
+# Samples are a minute apart. Each alert is also shown a case in which it must stay quiet.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: The miner gives up its partitions, beside a standby
+    interval: 1m
+    input_series:
+      - series: 'up{job="itemstream", instance="a"}'
+        values: 1x30
+      - series: 'up{job="itemstream", instance="b"}'
+        values: 1x30
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="mining"}'
+        values: 1x10 0x20
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="b", state="mining"}'
+        values: 0x30
+      - series: 'itemstream_loop_progress_timestamp_seconds{job="itemstream", instance="a", loop="miner"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ItemstreamNotMining, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ItemstreamNotMining
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream}
+            exp_annotations:
+              summary: No instance is mining, so results have stopped.
+              runbook: docs/runbook.md#itemstreamnotmining
+
+  - name: The only miner hangs while HTTP still answers
+    interval: 1m
+    input_series:
+      - series: 'up{job="itemstream", instance="a"}'
+        values: 1x30
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="mining"}'
+        values: 1x30
+      - series: 'itemstream_loop_progress_timestamp_seconds{job="itemstream", instance="a", loop="miner"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ItemstreamNotMining, exp_alerts: []}
+      - eval_time: 15m
+        alertname: ItemstreamNotMining
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream}
+            exp_annotations:
+              summary: No instance is mining, so results have stopped.
+              runbook: docs/runbook.md#itemstreamnotmining
+
+  - name: One of two deployments vanishes from discovery
+    interval: 1m
+    input_series:
+      - series: 'up{job="itemstream", instance="a"}'
+        values: 1x30
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="mining"}'
+        values: 1x30
+      - series: 'itemstream_loop_progress_timestamp_seconds{job="itemstream", instance="a", loop="miner"}'
+        values: 0+60x30
+      - series: 'up{job="itemstream-other", instance="b"}'
+        values: 1 stale
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ItemstreamNotMining
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream-other}
+            exp_annotations:
+              summary: No instance is mining, so results have stopped.
+              runbook: docs/runbook.md#itemstreamnotmining
+
+  - name: Nothing was ever scraped
+    interval: 1m
+    input_series: []
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ItemstreamNotMining
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No instance is mining, so results have stopped.
+              runbook: docs/runbook.md#itemstreamnotmining
+
+  - name: One of two miners stops mining
+    interval: 1m
+    input_series:
+      - series: 'itemstream_log_partitions{job="itemstream", instance="a"}'
+        values: 12x60
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="mining"}'
+        values: 6x60
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="b", state="mining"}'
+        values: 6x20 0x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ItemstreamPartitionsNotMined, exp_alerts: []}
+      - eval_time: 40m
+        alertname: ItemstreamPartitionsNotMined
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream}
+            exp_annotations:
+              summary: Some log partitions are not being mined, so their scopes have stopped.
+              runbook: docs/runbook.md#itemstreampartitionsnotmined
+
+  - name: Intake hangs while the miner goes on
+    interval: 1m
+    input_series:
+      - series: 'itemstream_loop_progress_timestamp_seconds{job="itemstream", instance="a", loop="intake"}'
+        values: 0+60x10 600x20
+      - series: 'itemstream_loop_progress_timestamp_seconds{job="itemstream", instance="a", loop="miner"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {eval_time: 14m, alertname: ItemstreamLoopStalled, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ItemstreamLoopStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream, instance: a, loop: intake}
+            exp_annotations:
+              summary: The intake loop has stopped going round.
+              runbook: docs/runbook.md#itemstreamloopstalled
+
+  - name: A burst of errors passes, but one a minute does not
+    interval: 1m
+    input_series:
+      - series: 'itemstream_recoveries_total{job="itemstream", instance="a", stage="miner"}'
+        values: 0 8x30 9+1x30
+    alert_rule_test:
+      - {eval_time: 16m, alertname: ItemstreamKeepsRecovering, exp_alerts: []}
+      - eval_time: 55m
+        alertname: ItemstreamKeepsRecovering
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream, stage: miner}
+            exp_annotations:
+              summary: The miner stage keeps failing and starting again.
+              runbook: docs/runbook.md#itemstreamkeepsrecovering
+
+  - name: A quiet stream, then a change that is never published
+    interval: 1m
+    input_series:
+      - series: 'itemstream_snapshot_interval_seconds{job="itemstream", instance="a"}'
+        values: 10x60
+      - series: 'itemstream_unpublished_since_timestamp_seconds{job="itemstream", instance="a"}'
+        values: 0x29 1800x30
+    alert_rule_test:
+      - {eval_time: 29m, alertname: ItemstreamSnapshotsStale, exp_alerts: []}
+      - {eval_time: 32m, alertname: ItemstreamSnapshotsStale, exp_alerts: []}
+      - eval_time: 36m
+        alertname: ItemstreamSnapshotsStale
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream, instance: a}
+            exp_annotations:
+              summary: Mined changes are not reaching the output topics.
+              runbook: docs/runbook.md#itemstreamsnapshotsstale
+
+  - name: A long interval between snapshots is waited out
+    interval: 1m
+    input_series:
+      - series: 'itemstream_snapshot_interval_seconds{job="itemstream", instance="a"}'
+        values: 3600x60
+      - series: 'itemstream_unpublished_since_timestamp_seconds{job="itemstream", instance="a"}'
+        values: 1x60
+    alert_rule_test:
+      - {eval_time: 59m, alertname: ItemstreamSnapshotsStale, exp_alerts: []}
+
+  - name: Intake drains a backlog while the miner loses ground
+    interval: 1m
+    input_series:
+      - series: 'itemstream_lag_seconds{job="itemstream", instance="a", stage="intake"}'
+        values: 86400-600x40
+      - series: 'itemstream_lag_seconds{job="itemstream", instance="a", stage="miner"}'
+        values: 0+20x40
+    alert_rule_test:
+      - {eval_time: 12m, alertname: ItemstreamFallingBehind, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ItemstreamFallingBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream, stage: miner}
+            exp_annotations:
+              summary: The miner stage is over two minutes behind and not catching up.
+              runbook: docs/runbook.md#itemstreamfallingbehind
+
+  - name: Unread input ages through an hour of retention
+    interval: 1m
+    input_series:
+      - series: 'itemstream_lag_seconds{job="itemstream", instance="a", stage="intake"}'
+        values: 0+60x50
+      - series: 'itemstream_input_expiry_seconds{job="itemstream", instance="a"}'
+        values: 3600-60x50
+    alert_rule_test:
+      - {eval_time: 29m, alertname: ItemstreamInputAboutToExpire, exp_alerts: []}
+      - eval_time: 35m
+        alertname: ItemstreamInputAboutToExpire
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream, instance: a}
+            exp_annotations:
+              summary: Unread input is past half of its topic's retention.
+              runbook: docs/runbook.md#itemstreaminputabouttoexpire
+
+  - name: Rejects go from 1% to half of what the filter lets through
+    interval: 1m
+    input_series:
+      - series: 'itemstream_records_read_total{job="itemstream", instance="a"}'
+        values: 0+10000x60
+      - series: 'itemstream_records_filtered_total{job="itemstream", instance="a"}'
+        values: 0+9900x60
+      - series: 'itemstream_records_rejected_total{job="itemstream", instance="a", reason="invalid_json"}'
+        values: 0+1x30 80+50x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ItemstreamManyRejects, exp_alerts: []}
+      - eval_time: 55m
+        alertname: ItemstreamManyRejects
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream}
+            exp_annotations:
+              summary: Over 5% of the records meant for mining are rejected.
+              runbook: docs/runbook.md#itemstreammanyrejects
+
+  - name: Late records go from 1% to a fifth
+    interval: 1m
+    input_series:
+      - series: 'itemstream_transactions_total{job="itemstream", instance="a"}'
+        values: 0+100x60
+      - series: 'itemstream_records_late_total{job="itemstream", instance="a"}'
+        values: 0+1x30 50+20x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ItemstreamManyLateRecords, exp_alerts: []}
+      - eval_time: 55m
+        alertname: ItemstreamManyLateRecords
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream}
+            exp_annotations:
+              summary: Many records come too late for their window.
+              runbook: docs/runbook.md#itemstreammanylaterecords
+
+  - name: A scope too many
+    interval: 1m
+    input_series:
+      - series: 'itemstream_records_over_scope_limit_total{job="itemstream", instance="a"}'
+        values: 0x10 1x10
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ItemstreamScopeLimitReached, exp_alerts: []}
+      - eval_time: 12m
+        alertname: ItemstreamScopeLimitReached
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream}
+            exp_annotations:
+              summary: Records of new scopes are not being mined.
+              runbook: docs/runbook.md#itemstreamscopelimitreached
+
+  - name: A young landmark's partial results pass, but later ones stay
+    interval: 1m
+    input_series:
+      - series: 'itemstream_scopes{job="itemstream", instance="a", result="partial"}'
+        values: 5x20 0x9 2x40
+      - series: 'itemstream_scopes{job="itemstream", instance="a", result="complete"}'
+        values: 7x70
+    alert_rule_test:
+      - {eval_time: 20m, alertname: ItemstreamPartialResults, exp_alerts: []}
+      - eval_time: 65m
+        alertname: ItemstreamPartialResults
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream}
+            exp_annotations:
+              summary: The results of 2 scopes do not fit --max-itemsets.
+              runbook: docs/runbook.md#itemstreampartialresults
+
+  - name: A long restore moves, then stops, beside an instance that mines
+    interval: 1m
+    input_series:
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="restoring"}'
+        values: 1x60
+      - series: 'itemstream_restore_remaining_batches{job="itemstream", instance="a"}'
+        values: 5000-100x30 2000x30
+      - series: 'itemstream_owned_log_partitions{job="itemstream", instance="b", state="restoring"}'
+        values: 0x60
+      - series: 'itemstream_restore_remaining_batches{job="itemstream", instance="b"}'
+        values: 0x60
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ItemstreamRestoreStalled, exp_alerts: []}
+      - eval_time: 50m
+        alertname: ItemstreamRestoreStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream, instance: a}
+            exp_annotations:
+              summary: A restore has stopped making progress.
+              runbook: docs/runbook.md#itemstreamrestorestalled

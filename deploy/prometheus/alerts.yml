@@ -1,0 +1,131 @@
+# Alerts on what users of the results would notice. One job is one deployment.
+groups:
+  - name: itemstream
+    rules:
+      # Discovery forgets a deployment with no pods left, so remember for a day which ones existed.
+      - alert: ItemstreamNotMining
+        expr: |
+          (
+            group by (job) (last_over_time(up{job=~"itemstream.*"}[1d]))
+            or absent_over_time(up{job=~"itemstream.*"}[1d])
+          )
+          unless on (job) (
+            itemstream_owned_log_partitions{state="mining"} > 0
+            and on (job, instance)
+            time() - itemstream_loop_progress_timestamp_seconds{loop="miner"} < 300
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No instance is mining, so results have stopped.
+          runbook: docs/runbook.md#itemstreamnotmining
+
+      - alert: ItemstreamPartitionsNotMined
+        expr: |
+          (sum by (job) (itemstream_owned_log_partitions{state="mining"}) > 0)
+          < max by (job) (itemstream_log_partitions)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Some log partitions are not being mined, so their scopes have stopped.
+          runbook: docs/runbook.md#itemstreampartitionsnotmined
+
+      # A loop that stands still leaves its lag gauges as they were, so no lag alert would fire.
+      - alert: ItemstreamLoopStalled
+        expr: time() - itemstream_loop_progress_timestamp_seconds > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.loop }} loop has stopped going round.
+          runbook: docs/runbook.md#itemstreamloopstalled
+
+      - alert: ItemstreamKeepsRecovering
+        expr: sum by (job, stage) (increase(itemstream_recoveries_total[10m])) > 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.stage }} stage keeps failing and starting again.
+          runbook: docs/runbook.md#itemstreamkeepsrecovering
+
+      # Not the newest snapshot's age: a quiet stream publishes nothing, and that is no fault.
+      - alert: ItemstreamSnapshotsStale
+        expr: |
+          time() - (itemstream_unpublished_since_timestamp_seconds > 0)
+          > 3 * itemstream_snapshot_interval_seconds + 120
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Mined changes are not reaching the output topics.
+          runbook: docs/runbook.md#itemstreamsnapshotsstale
+
+      # Being far behind and gaining, as when a backlog is drained, needs nobody.
+      - alert: ItemstreamFallingBehind
+        expr: |
+          max by (job, stage) (itemstream_lag_seconds > 120)
+          unless max by (job, stage) (itemstream_lag_seconds)
+          < max by (job, stage) (itemstream_lag_seconds offset 5m) - 30
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.stage }} stage is over two minutes behind and not catching up.
+          runbook: docs/runbook.md#itemstreamfallingbehind
+
+      # Less time left than has gone by, so that the rule suits any retention.
+      - alert: ItemstreamInputAboutToExpire
+        expr: |
+          itemstream_input_expiry_seconds
+          < ignoring (stage) itemstream_lag_seconds{stage="intake"}
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Unread input is past half of its topic's retention.
+          runbook: docs/runbook.md#itemstreaminputabouttoexpire
+
+      # Filtered records are left out of the share, or a busy topic would hide a broken producer.
+      - alert: ItemstreamManyRejects
+        expr: |
+          sum by (job) (rate(itemstream_records_rejected_total[10m]))
+          > 0.05 * sum by (job) (
+            rate(itemstream_records_read_total[10m]) - rate(itemstream_records_filtered_total[10m])
+          )
+          > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of the records meant for mining are rejected.
+          runbook: docs/runbook.md#itemstreammanyrejects
+
+      - alert: ItemstreamManyLateRecords
+        expr: |
+          sum by (job) (rate(itemstream_records_late_total[10m]))
+          > 0.05 * sum by (job) (rate(itemstream_transactions_total[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Many records come too late for their window.
+          runbook: docs/runbook.md#itemstreammanylaterecords
+
+      - alert: ItemstreamScopeLimitReached
+        expr: sum by (job) (increase(itemstream_records_over_scope_limit_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Records of new scopes are not being mined.
+          runbook: docs/runbook.md#itemstreamscopelimitreached
+
+      - alert: ItemstreamPartialResults
+        expr: sum by (job) (itemstream_scopes{result="partial"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The results of {{ $value }} scopes do not fit --max-itemsets.
+          runbook: docs/runbook.md#itemstreampartialresults
+
+      - alert: ItemstreamRestoreStalled
+        expr: |
+          changes(itemstream_restore_remaining_batches[5m]) == 0
+          and ignoring (state) itemstream_owned_log_partitions{state="restoring"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A restore has stopped making progress.
+          runbook: docs/runbook.md#itemstreamrestorestalled
