@@ -1,6 +1,7 @@
 """Reads the time at --time-path."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
@@ -12,15 +13,17 @@ _MILLISECOND = timedelta(milliseconds=1)
 _LAST_YEAR = 2199
 LATEST_TIME = (datetime(_LAST_YEAR + 1, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND - 1
 _COMPACT_DATE = re.compile(r"(19|20|21)\d{6}")
+# A spreadsheet's count of days, which as a Unix time would fall on the first day of 1970.
+_SERIAL_DAY = re.compile(r"\d{5}(\.\d*)?")
 _NUMBER = re.compile(r"\d{1,20}(\.\d*)?")
 
 
 def epoch_milliseconds(value: Any, zone: tzinfo, pattern: str | None) -> int:
     """Read ISO 8601, a Unix time or, given one, a strptime pattern. `zone` is the fallback."""
-    try:
-        time = _read(str(value).strip(), zone, pattern) if type(value) in (str, int, float) else -1
-    except (ValueError, OverflowError):
-        time = -1
+    time = -1
+    if type(value) in (int, float) or (type(value) is str and not _SERIAL_DAY.fullmatch(value)):
+        with suppress(ValueError, OverflowError):
+            time = _read(str(value).strip(), zone, pattern)
     if not 0 <= time <= LATEST_TIME:
         expected = (
             f"of the form {pattern} (--time-format)"
@@ -42,7 +45,7 @@ def _read(text: str, zone: tzinfo, pattern: str | None) -> int:
     elif _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
         return _from_unix_time(text)
     else:
-        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace("/", "-"))
     return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // _MILLISECOND
 
 

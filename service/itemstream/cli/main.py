@@ -1,6 +1,7 @@
 """Finds the command, loads its settings, and turns errors into exit statuses."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Whatever the locale, results are UTF-8.
     try:
         status = _run(_choose_command(arguments[:1]), arguments[1:])
         sys.stdout.flush()

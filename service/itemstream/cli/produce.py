@@ -31,10 +31,8 @@ def run(options: Options) -> int:
     from itemstream.baskets.outgoing import Outgoing
     from itemstream.stream.sending import Sender
 
-    # Half a file cannot be taken back, so a fault in it is best found before anything is sent.
     if not options.is_standard_input and options.file.is_file():
-        for _ in _sendable(options, "Checking"):
-            pass
+        _check(options)
     outgoing = Outgoing(options)
     sender = Sender(options, options.partitions)
     with closing(_sendable(options, "Sending")) as records:
@@ -47,6 +45,16 @@ def run(options: Options) -> int:
     filtered = f" --where left out {outgoing.filtered:,}." if outgoing.filtered else ""
     logger.info("Sent %s records to %s.%s", f"{sender.confirmed:,}", options.input_topic, filtered)
     return 0
+
+
+def _check(options: Options) -> None:
+    """Find any fault in the file before sending, as half a file cannot be taken back."""
+    logging.disable(logging.WARNING)  # The second reading gives the same warnings.
+    try:
+        for _ in _sendable(options, "Checking"):
+            pass
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _sendable(options: Options, activity: str) -> Generator["Record", None, None]:

@@ -1,10 +1,9 @@
 """Sends plain records to the input topic, and makes sure of each."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from kafka import errors
@@ -17,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 _MAX_UNCONFIRMED = 20_000
 _MAX_UNCONFIRMED_BYTES = 32_000_000
-_CREATION_SECONDS = 30
 
 
 class Sender:
@@ -77,15 +75,12 @@ class Sender:
         topic = self._settings.input_topic
         with closing(new_admin(self._settings)) as admin:
             facts = describe_topic(admin, topic)
-            if facts is None:
-                shape = {"num_partitions": self._partitions_if_new, "replication_factor": -1}
-                with suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics({topic: shape})
-                    logger.info("Created the topic %s, which did not exist.", topic)
-            deadline = time.monotonic() + _CREATION_SECONDS
-            while facts is None:
-                if time.monotonic() > deadline:
-                    raise errors.UnknownTopicOrPartitionError(topic)
-                time.sleep(0.05)
-                facts = describe_topic(admin, topic)
-        return facts.partitions
+            if facts:
+                return facts.partitions
+            shape = {"num_partitions": self._partitions_if_new}
+            try:
+                admin.create_topics({topic: shape}, wait_for_metadata=True)
+                logger.info("Created the topic %s, which did not exist.", topic)
+            except errors.TopicAlreadyExistsError:
+                return self._count_partitions()
+        return self._partitions_if_new

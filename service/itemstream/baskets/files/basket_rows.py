@@ -1,5 +1,6 @@
 """Reads delimited text with a basket a row."""
 
+import logging
 from collections.abc import Iterator
 
 from itemstream.baskets.documents import brief
@@ -7,6 +8,8 @@ from itemstream.baskets.files import cells, layout
 from itemstream.baskets.files.text import Text
 from itemstream.errors import UsageError
 from itemstream.settings.files import FileSettings
+
+logger = logging.getLogger(__name__)
 
 
 def read_basket_rows(
@@ -46,8 +49,17 @@ def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[cells
             "--basket-column and --item-column. If each row is a basket after all, set "
             "--input-format baskets (and --skip-lines 1 for a header)."
         )
-    if settings.skip_lines is None and (line := layout.title_end(sample)):
+    if settings.skip_lines is not None:
+        return
+    if line := layout.title_end(sample):
         raise UsageError(
             f"{text.name} starts with {brief(sample[0][1][0])}, which looks like a title. Set "
             f"--skip-lines {line} if it is one, or --skip-lines 0 if it is a basket."
+        )
+    if lone := layout.lone_top_rows(sample):
+        logger.warning(
+            "%s starts with %s, which counts as a basket. For a title, set --skip-lines %d.",
+            text.name,
+            brief(lone[0][1][0]),
+            lone[-1][0],
         )

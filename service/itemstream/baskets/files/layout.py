@@ -29,14 +29,22 @@ def numbered_header(rows: Sequence[Row]) -> int | None:
     return line if in_sequence and not any(map(_NUMBERED.fullmatch, others)) else None
 
 
-def title_end(rows: Sequence[Row]) -> int | None:
-    """Find lone cells that a gap sets apart from the rest, and give the last one's line."""
-    for place, (line, cells) in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
+def lone_top_rows(rows: Sequence[Row]) -> list[Row]:
+    """Give the first rows while each is one cell that is nowhere else, as a title would be."""
+    for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
         if len(cells) > 1 or any(cells[0] in row for _, row in rows[place + 1 :]):
-            break
-        if rows[place + 1][0] > line + 1 and " " in cells[0]:
-            return line
-    return None
+            return list(rows[:place])
+    return []
+
+
+def title_end(rows: Sequence[Row]) -> int | None:
+    """Find remarks at the top, or words that a gap sets apart, and give their last line."""
+    ends = [
+        line
+        for (line, [cell]), (next_line, _) in zip(lone_top_rows(rows), rows[1:], strict=False)
+        if cell.startswith(("# ", "```")) or (" " in cell and next_line > line + 1)
+    ]
+    return max(ends, default=None)
 
 
 def table_heading(rows: Sequence[Row]) -> list[str] | None:

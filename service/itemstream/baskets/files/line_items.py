@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -65,7 +65,7 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
             basket.fields, basket.rank = fields, rank
         if item and rank != _FILTERED:
             basket.items.append(sys.intern(item))
-    return iter(_without_footer(text, list(baskets.values())))
+    return _without_notes(text, baskets.values())
 
 
 class _Ranker:
@@ -166,19 +166,21 @@ def _check_key(text: Text, number: int, column: str, key: str, item: str) -> Non
         )
 
 
-def _without_footer(text: Text, baskets: list[Basket]) -> list[Basket]:
-    """Drop a closing total or note: it has no item, and words where baskets have a code."""
-    while len(baskets) > 1 and _is_footer(baskets[-1], baskets[0].key):
-        last = baskets.pop()
-        logger.warning(
-            "%s, line %d: %s is taken for a footer.", text.name, last.line, brief(last.key)
-        )
-    return baskets
+def _without_notes(text: Text, baskets: Collection[Basket]) -> Iterator[Basket]:
+    """Drop totals and notes: they have no item, and words where baskets have a code."""
+    usual = next((basket.key for basket in baskets if basket.items), None)
+    for basket in baskets:
+        if usual and not basket.items and basket.rank == _KEPT and _is_prose(basket.key, usual):
+            logger.warning(
+                "%s, line %d: %s has no item, and is skipped as a total or a note.",
+                text.name,
+                basket.line,
+                brief(basket.key),
+            )
+        else:
+            yield basket
 
 
-def _is_footer(basket: Basket, usual: str) -> bool:
-    if basket.items or basket.rank != _KEPT:
-        return False
-    key = basket.key
+def _is_prose(key: str, usual: str) -> bool:
     lacks_digits = _DIGIT.search(usual) and not _DIGIT.search(key)
     return bool(lacks_digits) or key.count(" ") > usual.count(" ") or key.lower() == "total"

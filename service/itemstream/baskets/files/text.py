@@ -62,20 +62,21 @@ class Text:
     def error(self, number: int, problem: str) -> FileError:
         return FileError(f"{self.name}, line {number}: {problem}")
 
-    def not_text(self, number: int) -> FileError:
+    def not_text(self, number: int, sign: str = "") -> FileError:
         return self.error(
             number,
-            f"this is not {self._encoding} text. Save the file as UTF-8 (in a spreadsheet, as "
+            f"this {sign}is not {self._encoding} text. Save the file as UTF-8 (in a spreadsheet, "
             "CSV UTF-8), or name its encoding, such as --encoding cp1252 or --encoding utf-16.",
         )
 
     def _checked(self, number: int, line: str) -> str:
         try:
-            if b"\0" not in line.encode():
-                return line
+            line.encode()
         except UnicodeError:
-            pass
-        raise self.not_text(number)
+            raise self.not_text(number) from None
+        if "\0" in line:
+            raise self.not_text(number, "holds a zero byte, so it ")
+        return line
 
     def _look_ahead(self) -> Iterator[str]:
         yield from self._ahead

@@ -1,0 +1,54 @@
+"""`itemstream mine`: the service's mining over a file, with no broker."""
+
+import logging
+import time
+from itertools import chain, islice
+from typing import Self
+
+from pydantic import model_validator
+
+from itemstream.settings.files import FileSettings
+from itemstream.settings.mining import MiningSettings
+from itemstream.settings.output import OutputSettings
+from itemstream.settings.window import WindowSettings
+
+logger = logging.getLogger(__name__)
+
+HIT_A_LIMIT = 3
+
+
+class Options(MiningSettings, OutputSettings, FileSettings, WindowSettings):
+    @model_validator(mode="after")
+    def _check_time(self) -> Self:
+        if self.is_timed and self.time_path is None:
+            raise ValueError(
+                f"--window {self.window} needs --time-path, as a file has no Kafka timestamps."
+            )
+        return self
+
+
+def run(options: Options) -> int:
+    from itemstream.baskets.files.reading import read_events
+
+    now = time.time_ns() // 1_000_000
+    parts = read_events(options, now)
+    # Most faults in a file show at once, before the kernels are waited for.
+    first_parts = list(islice(parts, 1))
+
+    from itemstream.answers.records import Window
+    from itemstream.answers.reporter import Reporter
+    from itemstream.answers.tables import print_report
+    from itemstream.mining.warmup import compile_kernels
+    from itemstream.scopes.files import mine_all
+
+    compile_kernels(lambda: logger.info("Compiling the mining kernels. This happens only once."))
+    hit_limit = False
+    for number, result in enumerate(mine_all(chain(first_parts, parts), options, options, now)):
+        start, end = result.bounds or (None, None)
+        window = Window(name=options.window, start=start, end=end, final=bool(result.bounds))
+        reporter = Reporter(result.scope, options)
+        report = reporter.report(result.snapshot, snapshot_id=number + 1, ts=now, window=window)
+        manifest = report.manifest.model_copy(update={"late": result.late})
+        print_report(manifest, report.itemsets, report.rules, options, first=not number)
+        hit_limit |= manifest.hit_limit
+    return HIT_A_LIMIT if hit_limit else 0
