@@ -1,0 +1,1 @@
+"""From the batch log's bytes to the miners: scopes, ids and windows. No Kafka and no clocks."""

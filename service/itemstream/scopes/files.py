@@ -1,0 +1,67 @@
+"""Scopes, ids and windows over input that ends, such as a file. Its order makes nothing late."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from itemstream.baskets.events import DEFAULT_SCOPE, Events
+from itemstream.errors import ItemstreamError
+from itemstream.scopes.entry import FOREVER, NO_TIME, LogEntry
+from itemstream.scopes.progress import too_far_ahead
+from itemstream.scopes.scope_set import ScopeSet
+from itemstream.scopes.windows import Bounds
+from itemstream.settings.mining import MiningSettings
+from itemstream.settings.window import WindowSettings
+
+if TYPE_CHECKING:
+    from itemstream.mining.snapshot import Snapshot
+
+logger = logging.getLogger(__name__)
+
+
+class Result(NamedTuple):
+    scope: str
+    bounds: Bounds | None  # A result that has bounds is final.
+    late: int
+    snapshot: "Snapshot"
+
+
+def mine_all(
+    parts: Iterable[Events], window: WindowSettings, mining: MiningSettings, now: int
+) -> Iterator[Result]:
+    """Read everything, then give at least one result, by scope and then by time.
+
+    A span of time ends at the newest transaction.
+    """
+    scopes = ScopeSet(window, mining)
+    ahead = 0
+    for offset, events in enumerate(parts):
+        reached = None
+        if window.is_timed:
+            reached = np.where(too_far_ahead(events, now), FOREVER, NO_TIME)
+        ahead += scopes.apply([(offset, LogEntry(events, reached))]).ahead
+        if scopes.over_limit:
+            raise ItemstreamError(
+                f"The input has more than {window.max_scopes:,} scopes. Check that --scope-path "
+                "names something like a store and not an order, or raise --max-scopes."
+            )
+    if ahead:
+        logger.warning("Records dated more than a day from now were set aside: %d.", ahead)
+    if not scopes.scopes:
+        scopes.admit(DEFAULT_SCOPE)
+    late = {name: scope.late for name, scope in scopes.scopes.items()}
+    if window.is_calendar:
+        closed = scopes.move_clock(FOREVER)
+        models = [(each.scope, each.bounds, each.miner) for each in closed]
+        del closed
+    else:
+        scopes.move_clock(min(scopes.clock.newest, now))
+        models = []
+    models = models or [(name, None, scope.miner) for name, scope in scopes.scopes.items()]
+    del scopes
+    models.sort(key=lambda model: model[:2], reverse=True)
+    while models:  # Each miner is let go before the next one mines.
+        name, bounds, miner = models.pop()
+        yield Result(name, bounds, late[name], miner.snapshot())

@@ -1,0 +1,123 @@
+"""The newest version of each id: a hash table in a scratch file, probed a batch at a time."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from itemstream.mining.rows import Flags, Longs
+
+logger = logging.getLogger(__name__)
+
+# A slot's columns. The key is 96 bits of the id's hash and 32 that tell its scope, never all 0.
+HIGH, LOW, NUMBER, EXPIRY, DIGEST = range(5)
+_COLUMNS = 5
+MISSING = -1
+_SCOPE_BITS = 0xFFFF_FFFF
+_SCATTER = 0x61C8_8646_80B5_83EB  # Odd, so that scopes which share an id don't share a slot.
+_SMALLEST = 1024
+_CHUNK = 1 << 18
+Wanted = Callable[[Longs], Flags]
+
+
+def hash_ids(ids: Sequence[str]) -> Longs:
+    digests = b"".join(map(xxh3_128_digest, map(str.encode, ids)))
+    return np.frombuffer(digests, "<i8").reshape(-1, 2)
+
+
+def keys_of(hashes: Longs, scope_codes: Longs) -> Longs:
+    """Make (high, low) rows. The arguments broadcast."""
+    high = hashes[..., 0] + scope_codes * _SCATTER
+    low = hashes[..., 1] & ~_SCOPE_BITS | (scope_codes + 1)
+    return np.stack([high, low], axis=-1).reshape(-1, 2)
+
+
+def scope_codes_of(slots: Longs) -> Longs:
+    return (slots[:, LOW] & _SCOPE_BITS) - 1
+
+
+class IdIndex:
+    """Open addressing with linear probing. A slot whose NUMBER is 0 has no live transaction.
+
+    Nothing is deleted. When the table fills, the slots that `wanted` picks move to a new one,
+    which may be smaller.
+    """
+
+    def __init__(self, directory: Path | None) -> None:
+        self._directory = directory
+        self._used = 0
+        self.slots: Longs = np.zeros((0, _COLUMNS), np.int64)
+
+    def reserve(self, more: int, wanted: Wanted) -> None:
+        """Make room for more keys. Slots may move."""
+        if 5 * (self._used + more) < 3 * len(self.slots):
+            return
+        old = self.slots
+        needed = more + sum(map(len, _chunks(old, wanted)))
+        self.slots, self._used = self._allocate(max(3 * needed, _SMALLEST)), 0
+        for chunk in _chunks(old, wanted):
+            self.adopt(chunk)
+
+    def claim(self, keys: Longs) -> Longs:
+        """Give each key's slot, taking a free one if it has none. Reserve room first."""
+        return self._probe(keys, claim=True)
+
+    def find(self, keys: Longs) -> Longs:
+        """Give each key's slot, or MISSING."""
+        return self._probe(keys, claim=False)
+
+    def export(self, wanted: Wanted) -> Iterator[Longs]:
+        return _chunks(self.slots, wanted)
+
+    def adopt(self, chunk: Longs) -> None:
+        self.slots[self.claim(chunk[:, :NUMBER])] = chunk
+
+    def _probe(self, keys: Longs, *, claim: bool) -> Longs:
+        size = len(self.slots)
+        highs, lows = self.slots[:, HIGH], self.slots[:, LOW]
+        found = np.full(len(keys), MISSING)
+        waiting = np.arange(len(keys))
+        high, low = keys[:, HIGH], keys[:, LOW]
+        # Scaling keeps the keys' order, so moving to a new table reads and writes in sequence.
+        places = (((high >> 32) / 2**32 + 0.5) * size).astype(np.int64)
+        while len(waiting):
+            free = np.flatnonzero(lows[places] == 0)
+            if claim and len(free):
+                # Of several keys that want one slot, the one whose ticket stays in it wins.
+                highs[places[free]] = free
+                winners = free[highs[places[free]] == free]
+                highs[places[winners]], lows[places[winners]] = high[winners], low[winners]
+                self._used += len(winners)
+            other = (lows[places] != low) | (highs[places] != high)
+            found[waiting[~other]] = places[~other]
+            if not claim:
+                other[free] = False
+            waiting, high, low = waiting[other], high[other], low[other]
+            places = (places[other] + 1) % size
+        return found
+
+    def _allocate(self, size: int) -> Longs:
+        try:
+            if self._directory is not None:
+                self._directory.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self._directory) as file:
+                # Written out, since a full disk under a sparse mapping would kill the process.
+                for start in range(0, size, _CHUNK):
+                    file.write(bytes(8 * _COLUMNS * min(_CHUNK, size - start)))
+                file.flush()
+                return np.asarray(np.memmap(file, np.int64, "r+", shape=(size, _COLUMNS)))
+        except OSError as error:
+            logger.warning(
+                "The index of ids stays in memory, as the state folder cannot hold it: %s", error
+            )
+            return np.zeros((size, _COLUMNS), np.int64)
+
+
+def _chunks(slots: Longs, wanted: Wanted) -> Iterator[Longs]:
+    for start in range(0, len(slots), _CHUNK):
+        chunk = slots[start : start + _CHUNK]
+        chunk = chunk.compress(chunk[:, NUMBER] != 0, axis=0)
+        yield chunk.compress(wanted(chunk), axis=0)
