@@ -1,0 +1,32 @@
+"""`itemstream generate`: synthetic transactions on standard output."""
+
+import sys
+from typing import Literal
+
+from pydantic import Field
+
+from itemstream.settings.quest import QuestSettings
+
+# What starts a line, parts its items and ends it.
+_PUNCTUATION = {"jsonl": ("[", ",", "]\n"), "fimi": ("", " ", "\n")}
+
+
+class Options(QuestSettings):
+    """Generating."""
+
+    output_format: Literal["jsonl", "fimi"] = Field(
+        "jsonl",
+        description="A JSON list a line, as the input topic takes, or numbers parted by spaces, "
+        "for a .dat file.",
+    )
+
+
+def run(options: Options) -> int:
+    from itemstream.trial.quest import generate
+
+    opening, separator, closing = _PUNCTUATION[options.output_format]
+    names = list(map(str, range(options.items)))
+    for rows in generate(options):
+        lines = map(separator.join, rows.named(names))
+        sys.stdout.write(opening + (closing + opening).join(lines) + closing)
+    return 0
