@@ -15,6 +15,7 @@ from itemstream.answers.rows import ChangeRows, ItemsetRows, RuleRows, Stamp
 from itemstream.mining.batch import Batch
 from itemstream.mining.changes import Changes, Flips, find_changes
 from itemstream.mining.listing import UNKNOWN, YES, Listing
+from itemstream.mining.rows import Family
 from itemstream.mining.rules import find_rules
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ def _listing_of(snapshot: Snapshot) -> Listing:
     flags = [(itemset.is_closed, itemset.is_maximal) for itemset in itemsets]
     verdicts = np.array([UNKNOWN if f is None else f for pair in flags for f in pair], np.int8)
     counts = np.array([itemset.count for itemset in itemsets], np.int64)
-    return Listing.build(batch.names, batch.rows, counts, verdicts[::2], verdicts[1::2])
+    return Listing.build(batch.names, Family(batch.rows, counts), verdicts[::2], verdicts[1::2])
 
 
 def _top(itemsets: ItemsetRows) -> list[TopItemset]:

@@ -62,6 +62,8 @@ def _write(
 
 
 def _disarmed(cell: Cell) -> Cell:
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
     if not isinstance(cell, str):
         return cell
     return "'" * cell.startswith(_FORMULA_STARTS) + printable(cell)

@@ -116,7 +116,7 @@ def find_rules(
     confident = _reaches([counts], [given], min_confidence)
     lifted = _reaches([counts, everything], [given, rules.consequent_counts], min_lift)
     rules = rules.take(np.flatnonzero(confident & lifted))
-    order = np.lexsort((-rules.confidence, -rules.leverage))
+    order = np.lexsort((rules.antecedents, -rules.confidence, -rules.leverage))
     return rules.take(order[:max_rules], cut=len(rules) > max_rules)
 
 

@@ -1,0 +1,52 @@
+"""Reports from baskets written as in `"x y * 7, z * 93"`, and the rules by their definition."""
+
+from fractions import Fraction
+from itertools import combinations
+
+from itemstream.answers.reporter import Reporter
+from itemstream.settings.mining import MiningSettings
+
+
+def baskets(text):
+    parts = (part.partition("*") for part in text.split(","))
+    return [items.split() for items, _, times in parts for _ in range(int(times or 1))]
+
+
+def report_of(transactions, scope="all", **settings):
+    settings = MiningSettings(**settings)
+    miner = settings.new_miner()
+    miner.update(baskets(transactions) if isinstance(transactions, str) else transactions)
+    return Reporter(scope, settings).report(miner.snapshot(), snapshot_id=1, ts=1_700_000_000_000)
+
+
+def naive_rules(frequent, n, min_confidence, min_lift):
+    """Give {(antecedent, consequent): its counts and measures, as exact fractions}."""
+
+    def confidence(antecedent, item):
+        return Fraction(frequent[antecedent | {item}], frequent[antecedent])
+
+    found = {}
+    for itemset, count in frequent.items():
+        for item in itemset if len(itemset) > 1 else ():
+            antecedent = itemset - {item}
+            own, share = confidence(antecedent, item), Fraction(frequent[frozenset([item])], n)
+            simpler = (
+                frozenset(subset)
+                for size in range(1, len(antecedent))
+                for subset in combinations(antecedent, size)
+            )
+            if own < Fraction(str(min_confidence)) or own / share < Fraction(str(min_lift)):
+                continue
+            if any(confidence(subset, item) >= own for subset in simpler):
+                continue
+            found[antecedent, item] = {
+                "count": count,
+                "antecedent_count": frequent[antecedent],
+                "consequent_count": frequent[frozenset([item])],
+                "support": Fraction(count, n),
+                "confidence": own,
+                "lift": own / share,
+                "leverage": Fraction(count, n) - Fraction(frequent[antecedent], n) * share,
+                "conviction": None if own == 1 else (1 - share) / (1 - own),
+            }
+    return found
