@@ -7,9 +7,10 @@ COPY service /src/service
 RUN python3 -m venv /opt/itemstream \
     && /opt/itemstream/bin/pip install --no-cache-dir --constraint constraints.txt .
 COPY deploy/image/itemstream /usr/local/bin/itemstream
-# Mining one basket compiles every kernel, so that no container has to.
-RUN echo '["tea", "jam"]' \
-    | NUMBA_CACHE_DIR=/opt/itemstream/kernels itemstream mine - --input-format jsonl --min-count 1
+# These two commands compile every kernel, so that no container has to.
+RUN export NUMBA_CACHE_DIR=/opt/itemstream/kernels \
+    && itemstream generate --transactions 1000 > baskets.jsonl \
+    && itemstream mine baskets.jsonl --top 1
 
 FROM base
 COPY --from=build /opt/itemstream /opt/itemstream
