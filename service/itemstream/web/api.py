@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Security
 from fastapi.security import HTTPBearer
 
 from itemstream.answers.board import Answers, Board
-from itemstream.answers.records import Manifest, RuleRow
+from itemstream.answers.notices import hint, limits
+from itemstream.answers.records import RuleRow
 from itemstream.mining.items import item_name
 from itemstream.monitoring.health import Health
 from itemstream.web import parameters as asks
@@ -53,9 +54,10 @@ def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
         return queries.scopes(board, query)
 
     @api.get("/snapshot")
-    async def snapshot(query: Annotated[asks.Scoped, Query()]) -> Manifest:
+    async def snapshot(query: Annotated[asks.Scoped, Query()]) -> replies.Snapshot:
         """The manifest of the snapshot that answers come from."""
-        return (await answers(query)).report.manifest
+        manifest = (await answers(query)).report.manifest
+        return replies.Snapshot(**dict(manifest), limits=limits(manifest), hint=hint(manifest))
 
     @api.get("/itemsets")
     async def itemsets(query: Annotated[asks.ItemsetQuery, Query()]) -> Page[replies.Itemset]:
@@ -90,7 +92,16 @@ def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
     @api.get("/count")
     async def count(query: Annotated[asks.Basket, Query()]) -> replies.Count:
         """The exact count of any itemset, frequent or not."""
-        return await _count(await answers(query), spelled(query).item, pace)
+        found, items = await answers(query), spelled(query).item
+        manifest, listed = found.report.manifest, queries.listed_count(found.report, items)
+        count = listed or await _count_in_history(found, items, pace)
+        return replies.Count(
+            **Answer.fields_of(manifest),
+            items=items,
+            count=count,
+            support=count / max(manifest.transactions, 1),
+            is_frequent=count >= manifest.min_count,
+        )
 
     return api
 
@@ -126,8 +137,7 @@ def _spelled(query: Asked, fold_case: bool) -> Asked:
     return query.model_copy(update=names)
 
 
-async def _count(answers: Answers, items: list[str], pace: Pace) -> replies.Count:
-    manifest = answers.report.manifest
+async def _count_in_history(answers: Answers, items: list[str], pace: Pace) -> int:
     deadline = time.monotonic() + COUNT_SECONDS
     count, slice_end = 0, time.monotonic() + _SLICE_SECONDS
     for part in answers.count_in_steps(items):
@@ -141,10 +151,4 @@ async def _count(answers: Answers, items: list[str], pace: Pace) -> replies.Coun
         if time.monotonic() > slice_end:
             await pace.turn()
             slice_end = time.monotonic() + _SLICE_SECONDS
-    return replies.Count(
-        **Answer.fields_of(manifest),
-        items=items,
-        count=count,
-        support=count / max(manifest.transactions, 1),
-        is_frequent=count >= manifest.min_count,
-    )
+    return count

@@ -1,7 +1,6 @@
 """Answers from one report's columns. Objects are made only for the rows of the page asked for."""
 
 from collections.abc import Callable, Sequence
-from math import isnan
 from typing import Any
 
 import numpy as np
@@ -65,7 +64,7 @@ def itemsets(report: Report, query: asks.ItemsetQuery) -> Page[Itemset]:
         order = order[np.argsort(-keys[query.sort][order], kind="stable")]
 
     def rows(picks: Longs) -> list[Itemset]:
-        lifts = (None if isnan(lift) else lift for lift in interest.lift[picks].tolist())
+        lifts = interest.lifts(picks)
         encoded = report.itemsets.encoded(picks)
         return [Itemset(**from_json(r), lift=lift) for r, lift in zip(encoded, lifts, strict=True)]
 
@@ -74,10 +73,9 @@ def itemsets(report: Report, query: asks.ItemsetQuery) -> Page[Itemset]:
 
 def items(report: Report, query: asks.ItemSearch) -> Page[Item]:
     listing = report.itemsets.listing
-    counts = listing.item_counts()
-    found = _matching(listing.names, query.q)
-    found = found[counts[found] > 0]
-    order = found[np.argsort(-counts[found], kind="stable")]
+    has_singles = report.manifest.complete_to_size != 0
+    found = _matching(listing.names if has_singles else [], query.q)
+    order = found[np.argsort(-listing.counts[found], kind="stable")]
     return Page[Item](
         **_source(report), **_paged(order, query, lambda picks: _items(listing, picks))
     )
@@ -142,6 +140,13 @@ def graph(report: Report, query: asks.GraphQuery) -> Graph:
     return Graph(**_source(report), items=nodes, links=links)
 
 
+def listed_count(report: Report, items: list[str]) -> int | None:
+    """Give a set's count if it has a row, which saves a pass over history."""
+    listing = report.itemsets.listing
+    same = (listing.overlap(items) == len(items)) & (listing.rows.lengths == len(items))
+    return int(listing.counts[same][0]) if same.any() else None
+
+
 def changes(answers: Answers, query: asks.ChangeQuery) -> RecentChanges:
     news = [one for one in answers.news if one.snapshot_id > query.after]
     rows = [
@@ -188,8 +193,8 @@ def _source(report: Report) -> dict[str, Any]:
 
 
 def _items(listing: Listing, picks: Longs) -> list[Item]:
-    counts = listing.item_counts()
-    return [Item(item=listing.names[pick], count=counts[pick]) for pick in picks]
+    # Single items lead a listing, in the order of their names.
+    return [Item(item=listing.names[pick], count=listing.counts[pick]) for pick in picks]
 
 
 def _sorted(found: Rules, picks: Longs, measure: str) -> Longs:

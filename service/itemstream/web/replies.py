@@ -83,6 +83,13 @@ class ScopeRow(Answer):
     """This instance mines it."""
 
 
+class Snapshot(Manifest):
+    limits: list[str]
+    """Each way in which the result is less than the whole, in words."""
+    hint: str | None
+    """Why there are no itemsets, no pairs or no rules, and what would give some."""
+
+
 class Itemset(ItemsetRow):
     lift: float | None
     """The support over what independent items would have. Null if an item has no row."""

@@ -1,0 +1,37 @@
+// Numbers, times and names as people read them.
+
+const INVISIBLE = /(?![\u200c\u200d\u{e0020}-\u{e007f}])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
+const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const whole = (number) => Math.round(number).toLocaleString("en");
+export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const date = (milliseconds) => dates.format(milliseconds);
+
+export function percent(share) {
+  if (share >= 0.995 && share < 1) return ">99%"; // Only what always holds may read as 100%.
+  return share.toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
+}
+
+export function lift(ratio) {
+  if (ratio === null) return "?";
+  if (ratio >= 1e12) return ">1T×";
+  return `${ratio < 100 ? ratio.toFixed(1) : ratio < 1000 ? whole(ratio) : compact.format(ratio)}×`;
+}
+
+export function ago(milliseconds) {
+  const seconds = Math.floor(milliseconds / 1000);
+  if (seconds < 3) return "just now";
+  if (seconds < 60) return `${seconds} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  if (seconds < 172800) return `${Math.floor(seconds / 3600)} h ago`;
+  return `${Math.floor(seconds / 86400)} days ago`;
+}
+
+/** Spells out the characters that would hide, or reorder the text around them. */
+export function name(text, longest = Infinity) {
+  const letters = [
+    ...text.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`),
+  ];
+  return letters.length > longest ? `${letters.slice(0, longest - 1).join("")}…` : letters.join("");
+}
