@@ -6,7 +6,7 @@ import pytest
 from itemstream.answers.records import Manifest, Window
 from itemstream.answers.reporter import Reporter
 from itemstream.mining.batch import Batch
-from itemstream.mining.changes import Flips
+from itemstream.mining.changes import Dates
 from itemstream.settings.mining import MiningSettings
 from tests.support import oracle
 from tests.support.reports import baskets
@@ -201,7 +201,7 @@ def test_each_window_has_its_own_changes_and_dates():
 
 
 def test_what_is_remembered_between_reports_does_not_grow_with_the_stream():
-    miner, flips = MiningSettings(min_count=1).new_miner(), Flips()
+    miner, dates = MiningSettings(min_count=1).new_miner(), Dates()
     for number in range(200):  # Each transaction replaces the last, so its item enters and leaves.
-        flips.note(miner.apply(Batch.of([[f"item {number}"]]), np.array([number])))
-    assert len(flips) == 1
+        dates.note(miner.apply(Batch.of([[f"item {number}"]]), np.array([number])))
+    assert len(dates) == 1

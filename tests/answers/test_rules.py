@@ -10,7 +10,6 @@ from mlxtend.frequent_patterns import association_rules
 from itemstream import Miner
 from itemstream.mining.batch import Batch
 from itemstream.mining.listing import Listing
-from itemstream.mining.rows import Family
 from itemstream.mining.rules import find_rules
 from tests.support import datasets, oracle
 from tests.support.reports import naive_rules, report_of
@@ -119,9 +118,8 @@ def test_confidences_too_close_for_floats_are_told_apart(nudge, improves):
     counts = {"a": 3 * k + 3, "b": 8 * k, "z": 4 * k, "az": 3 * k, "bz": 2 * k}
     counts |= {"abz": k + nudge, "ab": k + nudge + 1}
     assert counts["abz"] / counts["ab"] == counts["az"] / counts["a"]
-    batch, flags = Batch.of(map(list, counts)), np.zeros(len(counts), np.bool_)
-    family = Family(batch.rows, np.array(list(counts.values())))
-    listing = Listing.build(batch.names, family, flags, flags)
+    batch, flags = Batch.of(map(list, counts)), np.zeros(len(counts), np.int8)
+    listing = Listing.build(batch.names, batch.rows, np.array(list(counts.values())), flags, flags)
 
     rules = find_rules(
         listing, 10 * k, min_confidence=Fraction(9, 10), min_lift=Fraction(1), max_rules=100

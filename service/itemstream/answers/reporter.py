@@ -12,10 +12,8 @@ import numpy as np
 from itemstream.answers.labels import item_label, shortened
 from itemstream.answers.records import Manifest, TopItemset, Window
 from itemstream.answers.rows import ChangeRows, ItemsetRows, RuleRows, Stamp
-from itemstream.mining.batch import Batch
-from itemstream.mining.changes import Changes, Flips, find_changes
-from itemstream.mining.listing import UNKNOWN, YES, Listing
-from itemstream.mining.rows import Family
+from itemstream.mining.changes import Changes, Dates, find_changes
+from itemstream.mining.listing import YES, Listing
 from itemstream.mining.rules import find_rules
 
 if TYPE_CHECKING:
@@ -64,30 +62,30 @@ class Reporter:
         self._min_confidence = Fraction(str(settings.min_confidence))
         self._min_lift = Fraction(str(settings.min_lift))
         self._max_rules = settings.max_itemsets
-        self._flips: defaultdict[int | None, Flips] = defaultdict(Flips)
+        self._dates: defaultdict[int | None, Dates] = defaultdict(Dates)
         self._basis: _Basis | None = None
         self._listing: Listing | None = None  # None if the last published rows are not known.
 
     def note(self, summary: Summary, window_start: int | None = None) -> None:
         """Take in a batch's summary, from the miner of the window that starts then."""
-        self._flips[window_start].note(summary)
+        self._dates[window_start].note(summary)
 
     def resume(self, snapshot: Snapshot | None, manifest: Manifest) -> None:
         """Go on from the scope's last published manifest, and the state restored up to it.
 
         If the state is missing, or is not what was published, the next report has `changes_reset`.
         """
-        listing = None if snapshot is None else _listing_of(snapshot)
+        listing = None if snapshot is None else Listing.build(*snapshot.columns())
         self._listing = listing if listing is None or listing.digest() == manifest.digest else None
         self._basis = _Basis.of(manifest, manifest.window, manifest.window_start)
-        self._flips.clear()
+        self._dates.clear()
 
     def report(
         self, snapshot: Snapshot, *, snapshot_id: int, ts: int, window: Window = LANDMARK
     ) -> Report:
         """Make the next report. The manifest's fields about Kafka are left for the publisher."""
         stamp = Stamp(self.scope, snapshot_id, ts)
-        listing = _listing_of(snapshot)
+        listing = Listing.build(*snapshot.columns())
         itemsets = ItemsetRows(stamp, listing, snapshot.transactions)
         rules = find_rules(
             listing,
@@ -133,24 +131,15 @@ class Reporter:
         """Give the changes that lead to a listing, and whether readers must reload instead."""
         before, last = self._listing, self._basis
         self._listing, self._basis = listing, basis
-        flips = self._flips.pop(basis.window_start, Flips())
-        if basis.raised_min_count is not None:  # The flips were those of another threshold.
-            flips = Flips()
+        dates = self._dates.pop(basis.window_start, Dates())
+        if basis.raised_min_count is not None:  # The dates were those of another threshold.
+            dates = Dates()
         if before is not None and basis == last:
-            return find_changes(before, listing, flips), False
+            return find_changes(before, listing, dates), False
         nothing = Listing.empty()
         # A scope or a window starts from nothing, so all that it holds has really entered.
         is_first = last is None or (basis.window_start or 0) > (last.window_start or 0)
-        return find_changes(nothing, listing if is_first else nothing, flips), True
-
-
-def _listing_of(snapshot: Snapshot) -> Listing:
-    itemsets = snapshot.itemsets
-    batch = Batch.of([itemset.items for itemset in itemsets])
-    flags = [(itemset.is_closed, itemset.is_maximal) for itemset in itemsets]
-    verdicts = np.array([UNKNOWN if f is None else f for pair in flags for f in pair], np.int8)
-    counts = np.array([itemset.count for itemset in itemsets], np.int64)
-    return Listing.build(batch.names, Family(batch.rows, counts), verdicts[::2], verdicts[1::2])
+        return find_changes(nothing, listing if is_first else nothing, dates), True
 
 
 def _top(itemsets: ItemsetRows) -> list[TopItemset]:

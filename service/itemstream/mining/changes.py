@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,40 +13,41 @@ from itemstream.mining.rows import Flags, Longs, Rows
 if TYPE_CHECKING:
     from itemstream.mining.summary import Summary
 
-Direction = Literal["entered", "left"]
 UNDATED = -1
 
 
-class Flips:
+class Dates:
     """Remembers the transaction at which each set last became, or stopped being, maximal.
 
-    A set that is back where it started is forgotten. So however long the stream, this holds no
-    more sets than were maximal at its start and are now.
+    A set that came and went is forgotten. So however long the stream, this holds no more sets than
+    were maximal at its start and are now.
     """
 
     def __init__(self) -> None:
-        self._net: dict[frozenset[str], tuple[Direction, int | None]] = {}
+        self._at: dict[frozenset[str], int | None] = {}
+        self._newcomers: set[frozenset[str]] = set()
 
     def __len__(self) -> int:
-        return len(self._net)
+        return len(self._at)
 
     def note(self, summary: Summary) -> None:
-        net = self._net
         if not summary.stepped:  # Any set may have flipped, and flipped back, unseen.
-            net.update((items, (change, None)) for items, (change, _) in net.items())
-        for flip in summary.maximal_changes:
-            if flip.items in net and net[flip.items][0] != flip.change:
-                del net[flip.items]
-            else:
-                net[flip.items] = flip.change, flip.at
+            self._at.clear()
+            self._newcomers.clear()
+            return
+        for items, change, _, at in summary.maximal_changes:
+            if items in self._newcomers:
+                self._newcomers.remove(items)
+                del self._at[items]
+                continue
+            if change == "entered" and items not in self._at:
+                self._newcomers.add(items)
+            self._at[items] = at
         # A set that left and came back within the batch is in no net change, but has a new date.
-        for items in net.keys() & summary.last_changed.keys():
-            net[items] = net[items][0], summary.last_changed[items]
+        self._at.update(flip for flip in summary.last_changed.items() if flip[0] in self._at)
 
-    def dates(self, itemsets: list[list[str]], direction: Direction) -> Longs:
-        flips = (self._net.get(frozenset(items), (direction, None)) for items in itemsets)
-        dates = (at if change == direction and at is not None else UNDATED for change, at in flips)
-        return np.fromiter(dates, np.int64, len(itemsets))
+    def of(self, itemsets: list[list[str]]) -> list[int]:
+        return [self._at.get(frozenset(items)) or UNDATED for items in itemsets]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,7 +65,7 @@ class Changes:
         return len(self.rows)
 
 
-def find_changes(before: Listing, after: Listing, flips: Flips) -> Changes:
+def find_changes(before: Listing, after: Listing, dates: Dates) -> Changes:
     """Give what turns one listing's sets, and its maximal ones, into the other's."""
     moved_to = after.find(before)
     old = np.flatnonzero(moved_to != ABSENT)
@@ -91,9 +92,8 @@ def find_changes(before: Listing, after: Listing, flips: Flips) -> Changes:
         counts.append(source_counts[flags])
     sizes = list(map(len, rows))
     at = np.full(sum(sizes), UNDATED, np.int64)
-    if flips:
-        at[: sizes[0]] = flips.dates(rows[0].named(names), "entered")
-        at[sizes[0] : sizes[0] + sizes[1]] = flips.dates(rows[1].named(names), "left")
+    if dates:
+        at[: sizes[0] + sizes[1]] = dates.of(Rows.join(rows[:2]).named(names))
     return Changes(
         names,
         Rows.join(rows),

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows
+from itemstream.mining.rows import Flags, Ints, Longs, Rows
 
 Verdicts = NDArray[np.int8]
 YES, NO, UNKNOWN = 1, 0, -1
@@ -27,9 +27,10 @@ class Listing:
     maximal: Verdicts
 
     @classmethod
-    def build(cls, names: Sequence[str], family: Family, closed: Flags, maximal: Flags) -> Self:
+    def build(
+        cls, names: Sequence[str], rows: Rows, counts: Longs, closed: Verdicts, maximal: Verdicts
+    ) -> Self:
         """Put itemsets in order, whatever the order of the names, the rows and their items."""
-        rows = family.sets
         used = sorted(np.flatnonzero(np.bincount(rows.items)).tolist(), key=names.__getitem__)
         ranks = np.empty(max(used, default=0) + 1, np.int32)
         ranks[used] = np.arange(len(used))
@@ -41,8 +42,8 @@ class Listing:
             within = np.argsort(_keys(matrix), kind="stable")
             matrix[:] = matrix[within]
             order[span] = order[span][within]
-        verdicts = closed[order].astype(np.int8), maximal[order].astype(np.int8)
-        return cls([names[number] for number in used], ranked, family.counts[order], *verdicts)
+        columns = counts[order], closed[order], maximal[order]
+        return cls([names[number] for number in used], ranked, *columns)
 
     @classmethod
     def empty(cls) -> Self:
