@@ -55,9 +55,11 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self._clients.close()
 
-    def manifests(self) -> list[Manifest]:
+    def manifests(self, log_partition: int | None = None) -> list[Manifest]:
         """Give each scope's newest manifest and every closed window's, by scope and then age."""
-        return self._manifests_before(self._ends(describe_topic(self.admin, self.names.snapshots)))
+        ends = self._ends(describe_topic(self.admin, self.names.snapshots))
+        wanted = {one: end for one, end in ends.items() if log_partition in (None, one.partition)}
+        return self._manifests_before(wanted)
 
     def follow(self) -> Iterator[Manifest]:
         """Yield each scope's newest manifest, and then every later one, also over a reset."""

@@ -1,0 +1,34 @@
+"""`itemstream verify`: recounts the newest snapshot from the log."""
+
+from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.scope import ScopeChoice
+
+_DIFFERENCES_SHOWN = 20
+
+
+class Options(KafkaSettings, ScopeChoice):
+    """Verifying"""
+
+
+def run(options: Options) -> int:
+    from itemstream.answers.notices import counted, limits
+    from itemstream.stream.connection import plain_errors
+    from itemstream.stream.reader import Reader
+    from itemstream.stream.verify.snapshots import verify
+
+    status = 0
+    with plain_errors(options), Reader(options) as reader:
+        for manifest, differences in verify(reader, options.scope):
+            which = f"Snapshot {manifest.snapshot_id} of the scope {manifest.scope!r}"
+            if differences:
+                status = 1
+                lines = [f"{which} has {counted(len(differences), 'difference')} from the log:"]
+                lines += differences[:_DIFFERENCES_SHOWN]
+            else:
+                lines = [
+                    f"{which} matches the log: {counted(manifest.transactions, 'transaction')}, "
+                    f"{counted(manifest.rows, 'itemset')}, {counted(manifest.rules, 'rule')}.",
+                    *limits(manifest),
+                ]
+            print("\n  ".join(lines), flush=True)
+    return status

@@ -1,0 +1,1 @@
+"""Recounts published snapshots from the log, with none of the miner's code."""
