@@ -1,0 +1,41 @@
+"""`itemstream serve`: the service, with its HTTP server and its signals."""
+
+import gc
+import signal
+import sys
+import threading
+from contextlib import closing
+
+from itemstream.settings.http import HttpSettings
+from itemstream.stream.settings import StreamSettings
+
+
+class Options(StreamSettings, HttpSettings):
+    """Serving"""
+
+
+def run(options: Options) -> int:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # Setting an event takes a lock that the interrupted code may hold.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+
+    from itemstream.answers.board import Board
+    from itemstream.monitoring.health import Health
+    from itemstream.stream.service import serve
+    from itemstream.web import server
+
+    _tune_interpreter()
+    board = Board(fold_case=options.fold_case, snapshot_seconds=options.snapshot_seconds)
+    health = Health()
+    with closing(server.start(options, board, health)) as http:
+        serve(options, board, health, stop, http.url)
+    return 0
+
+
+def _tune_interpreter() -> None:
+    # Every record is a few short-lived objects, which would set off collections all the time.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # The miner gives up the GIL for each kernel, and waits this long for intake to hand it back.
+    sys.setswitchinterval(0.001)

@@ -1,0 +1,117 @@
+"""The one path that every error takes: drop the clients and the state, and begin again.
+
+A Kafka client does not say whether an error spoiled it, and an unanswered commit may or may not
+have happened. So nothing is retried in place. What is committed decides where work resumes.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kafka import errors
+
+from itemstream.errors import ItemstreamError
+from itemstream.monitoring import metrics
+from itemstream.monitoring.health import Health
+from itemstream.stream.connection import BrokerUnreachableError, access_denied
+from itemstream.stream.private import causes
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_SECONDS = 5
+_RECOVERED_SECONDS = 60
+_MOST_SURPRISES = 2  # An unknown error that keeps coming back is a fault, and ends the service.
+
+
+class StopRequestedError(Exception):
+    """Unwinds a stage when the service is asked to stop."""
+
+
+class StaleError(Exception):
+    """What a stage knew when it began no longer holds, so it must begin again."""
+
+
+_EXPECTED = errors.KafkaError, BrokerUnreachableError, StaleError, OSError
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """A stage's tie to the rest of the process: it shows progress, and learns of a stop."""
+
+    stage: str
+    health: Health
+    stop: threading.Event
+
+    def beat(self) -> None:
+        self.health.beat(self.stage)
+
+    def stopping(self) -> bool:
+        self.beat()
+        return self.stop.is_set()
+
+    def check(self) -> None:
+        if self.stopping():
+            raise StopRequestedError
+
+    def sleep(self, seconds: float) -> None:
+        self.stop.wait(seconds)
+        self.check()
+
+    def ready(self) -> None:
+        self.health.set_ready(True, part=self.stage)
+
+    def not_ready(self, reason: str) -> None:
+        self.health.set_ready(False, f"{self.stage}: {reason}", part=self.stage)
+
+
+def keep_trying(attempt: Callable[[], None], pulse: Pulse) -> None:
+    """Run `attempt` until it returns or a stop is asked for. Raise what no retry can mend."""
+    failures = surprises = 0
+    while not pulse.stopping():
+        began = time.monotonic()
+        try:
+            return attempt()
+        except StopRequestedError:
+            return None
+        except Exception as error:
+            if time.monotonic() - began > _RECOVERED_SECONDS:
+                failures = surprises = 0
+            if refusal := _refusal(error):
+                raise refusal from None
+            is_surprise = not isinstance(error, _EXPECTED)
+            failures, surprises = failures + 1, surprises + is_surprise
+            if surprises > _MOST_SURPRISES:
+                raise
+            message = "The %s goes back to its last commit. %s"
+            logger.warning(message, pulse.stage, error, exc_info=is_surprise)
+        metrics.RECOVERIES.labels(pulse.stage).inc()
+        pulse.not_ready("recovering from an error")
+        pulse.stop.wait(min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS))
+    return None
+
+
+def _refusal(error: Exception) -> ItemstreamError | None:
+    if isinstance(error, ItemstreamError):
+        return None if isinstance(error, _EXPECTED) else error
+    for cause in causes(error):
+        match cause:
+            case errors.AuthorizationError():
+                return access_denied(cause)
+            case errors.InvalidSessionTimeoutError():
+                return ItemstreamError(
+                    "The broker refuses this --session-timeout-seconds. Choose a value between "
+                    "its group.min.session.timeout.ms (6 s unless changed) and its maximum."
+                )
+            case errors.InvalidTransactionTimeoutError():
+                return ItemstreamError(
+                    "The broker refuses the timeout that publishing a snapshot needs. Raise its "
+                    "transaction.max.timeout.ms to 600000 or more."
+                )
+            case errors.InconsistentGroupProtocolError():
+                return ItemstreamError(
+                    "Another application uses this service's consumer group. Stop it, or give it "
+                    "a group of its own."
+                )
+    return None

@@ -1,0 +1,142 @@
+"""Creates the service's own topics, and refuses settings of theirs that would lose data."""
+
+import logging
+from contextlib import suppress
+
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from itemstream.answers.records import ROW_KINDS
+from itemstream.errors import ItemstreamError
+from itemstream.stream import ledger
+from itemstream.stream.connection import TopicFacts, describe_topic, topic_config
+from itemstream.stream.names import Names
+from itemstream.stream.recovery import Pulse, StaleError
+from itemstream.stream.settings import StreamSettings
+from itemstream.stream.transactions import MAX_RECORD_BYTES
+
+logger = logging.getLogger(__name__)
+
+_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_COMPACTED = {"cleanup.policy": "compact"}
+_ROOMY = {"max.message.bytes": str(MAX_RECORD_BYTES)}
+# Only closed segments are compacted, and these topics are read whole at every start.
+_SHORT_SEGMENTS = {"segment.ms": "600000"}
+_LOOKS = 20
+
+
+class Topics:
+    def __init__(self, settings: StreamSettings, admin: KafkaAdminClient, pulse: Pulse) -> None:
+        self._settings = settings
+        self._names = Names.of(settings)
+        self._admin = admin
+        self._pulse = pulse
+
+    @property
+    def row_topics(self) -> list[str]:
+        return [getattr(self._names, kind) for kind in ROW_KINDS]
+
+    def wait_for_input(self) -> TopicFacts:
+        name = self._names.input
+        if (facts := describe_topic(self._admin, name)) is None:
+            logger.warning(
+                "Waiting for the input topic %s, which does not exist. Create it, or name another "
+                "with --input-topic.",
+                name,
+            )
+            self._pulse.not_ready("waiting for the input topic")
+        while facts is None:
+            self._pulse.sleep(0.25)
+            facts = describe_topic(self._admin, name)
+        return facts
+
+    def find(self, name: str) -> TopicFacts | None:
+        """Look for a topic that should exist. A broker can be slow to hear of a new one."""
+        for _ in range(_LOOKS):
+            if facts := describe_topic(self._admin, name):
+                return facts
+            self._pulse.sleep(0.1)
+        return None
+
+    def ensure_ledger(self) -> None:
+        name = self._names.ledger
+        facts = self._ensure(name, ledger.PARTITIONS, _COMPACTED | _SHORT_SEGMENTS)
+        self._grow(name, facts, ledger.PARTITIONS)
+
+    def ensure_log(self, partitions: int) -> TopicFacts:
+        return self._ensure(self._names.log, partitions, _KEPT | _ROOMY)
+
+    def ensure_outputs(self, partitions: int) -> None:
+        """Give each log partition a partition of its own in each topic of results.
+
+        A reader that starts first may have had them made with the broker's defaults.
+        """
+        names = self._names
+        retention = str(int(self._settings.row_retention_hours * 3_600_000))
+        for name in self.row_topics:
+            configs = {"cleanup.policy": "delete", "retention.ms": retention, **_ROOMY}
+            self._grow(name, self._ensure(name, partitions, configs), partitions)
+            self._require(name, {"cleanup.policy": "delete"}, "a snapshot's rows share one key")
+        facts = self._ensure(names.snapshots, partitions, _COMPACTED | _SHORT_SEGMENTS)
+        self._grow(names.snapshots, facts, partitions)
+        if self._faults(names.snapshots, _COMPACTED):
+            logger.info("Setting cleanup.policy=compact on the topic %s.", names.snapshots)
+            resource = ConfigResource(ConfigResourceType.TOPIC, names.snapshots, _COMPACTED)
+            self._admin.alter_configs([resource])
+            self._pulse.sleep(1)
+            self._require(names.snapshots, _COMPACTED, "each scope's newest manifest must last")
+        self._ensure(names.rejected, 1, {"cleanup.policy": "delete"})
+
+    def check_history_is_kept(self) -> None:
+        self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")
+        self._require(self._names.ledger, _COMPACTED, "Kafka would forget what has been counted")
+
+    def retention_seconds(self, name: str) -> float:
+        milliseconds = int(topic_config(self._admin, name)["retention.ms"])
+        return float("inf") if milliseconds < 0 else milliseconds / 1000
+
+    def _ensure(self, name: str, partitions: int, configs: dict[str, str]) -> TopicFacts:
+        if facts := describe_topic(self._admin, name):
+            return facts
+        replicas = self._settings.replication_factor or -1
+        wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
+        try:
+            with suppress(errors.TopicAlreadyExistsError):  # Another instance was quicker.
+                self._admin.create_topics({name: wanted})
+                logger.info("Created the topic %s.", name)
+        except (
+            errors.InvalidReplicationFactorError,
+            errors.InvalidConfigurationError,
+            errors.InvalidTopicError,
+            errors.PolicyViolationError,
+        ) as error:
+            raise ItemstreamError(
+                f"Kafka refuses to create the topic {name} ({type(error).__name__}). Check "
+                "--replication-factor against the number of brokers, or create it yourself with "
+                f"{partitions} partitions and {_spell(configs)}."
+            ) from None
+        if facts := self.find(name):
+            return facts
+        raise StaleError(f"The new topic {name} has not appeared.")
+
+    def _grow(self, name: str, facts: TopicFacts, partitions: int) -> None:
+        if facts.partitions < partitions:
+            logger.info("Growing the topic %s to %d partitions.", name, partitions)
+            with suppress(errors.InvalidPartitionsError):  # Another instance was quicker.
+                self._admin.create_partitions({name: partitions})
+
+    def _faults(self, name: str, wanted: dict[str, str]) -> dict[str, str]:
+        actual = topic_config(self._admin, name)
+        return {key: actual[key] for key in wanted if actual.get(key, wanted[key]) != wanted[key]}
+
+    def _require(self, name: str, wanted: dict[str, str], why: str) -> None:
+        if faults := self._faults(name, wanted):
+            mended = _spell({key: wanted[key] for key in faults})
+            raise ItemstreamError(
+                f"The topic {name} has {_spell(faults)}, but {why}. Mend it with "
+                f"`kafka-configs.sh --alter --topic {name} --add-config {mended}`, and start again."
+            )
+
+
+def _spell(configs: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in configs.items())
