@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 
 from itemstream.baskets.documents import describe
@@ -23,7 +24,8 @@ def epoch_milliseconds(value: Any, zone: tzinfo, pattern: str | None) -> int:
     time = -1
     if type(value) in (int, float) or (type(value) is str and not _SERIAL_DAY.fullmatch(value)):
         with suppress(ValueError, OverflowError):
-            time = _read(str(value).strip(), zone, pattern)
+            text = f"{Decimal(str(value)):f}" if type(value) is float else str(value).strip()
+            time = _read(text, zone, pattern)
     if not 0 <= time <= LATEST_TIME:
         expected = (
             f"of the form {pattern} (--time-format)"

@@ -1,7 +1,9 @@
 """Where a record's basket is, which records count, and how large one may be."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -87,11 +89,15 @@ class InputSettings(TimezoneSettings):
     @field_validator("time_format")
     @classmethod
     def _check_time_format(cls, pattern: str | None) -> str | None:
-        if pattern is not None:
-            sample = datetime(2001, 2, 3, tzinfo=UTC)
-            if datetime.strptime(sample.strftime(pattern), pattern).date() != sample.date():
-                raise ValueError(f"{pattern!r} needs a year, a month and a day, as in %d/%m/%Y.")
-        return pattern
+        if pattern is None:
+            return None
+        sample = datetime(2001, 2, 3, tzinfo=UTC)
+        with suppress(ValueError, re.error):
+            if datetime.strptime(sample.strftime(pattern), pattern).date() == sample.date():
+                return pattern
+        raise ValueError(
+            f"{pattern!r} is not a strptime pattern with a year, a month and a day, as %d/%m/%Y is."
+        )
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:
@@ -113,7 +119,7 @@ class InputSettings(TimezoneSettings):
         texts = filter(None, (self.scope_path, self.id_path, self.time_path))
         return list(dict.fromkeys([*map(FieldPath.parse, texts), *self.tested_paths()]))
 
-    def meaning(self) -> dict[str, str | bool | list[str] | None]:
+    def meaning(self) -> dict[str, Any]:
         """Give, as JSON values, the settings that must not change while a history is kept."""
         return {
             "items_path": self.items_path,

@@ -25,7 +25,7 @@ def read_basket_rows(
     for number, row in cells.read_rows(text, delimiter):
         if header_line and (number < header_line or cells.without_padding(row) == header):
             continue
-        yield number, [cells.cell_text(text, number, cell, delimiter) for cell in row if cell]
+        yield number, list(filter(None, cells.contents(text, number, row, delimiter)))
 
 
 def _choose_delimiter(text: Text, usual: str) -> str:
@@ -42,6 +42,12 @@ def _choose_delimiter(text: Text, usual: str) -> str:
 
 
 def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[cells.Row]) -> None:
+    if settings.input_format is None and layout.is_yes_or_no_table(sample):
+        raise UsageError(
+            f"{text.name} looks like a table with a column for each item and a yes or no in each "
+            "cell. List each basket's items in a row instead. If that is what the rows hold, set "
+            "--input-format baskets."
+        )
     if settings.input_format is None and (heading := layout.table_heading(sample)):
         raise UsageError(
             f"{text.name} looks like a table with one item a row, not a basket a row. Its top row "

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from itemstream.baskets.files.text import Text
@@ -12,8 +12,11 @@ Row = tuple[int, list[str]]  # The number of its first line, and its cells.
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
-_EXCEL_TEXT = re.compile(r'="(.*)"')
+_KEPT_AS_TEXT = re.compile(r'="(.*)"')  # How exports keep the zeros of 007.
+_ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
+_UNUSUAL = re.compile(r'[\n"+]')
 _UNCLOSED = "a quote opens here and is not closed. Close it, or write a quote inside a cell twice."
+_RUNS_ON = f"a cell runs on over other rows. Perhaps {_UNCLOSED}"
 
 
 def take_delimiter_hint(text: Text) -> str | None:
@@ -53,26 +56,45 @@ def read_rows(text: Text, delimiter: str) -> Iterator[Row]:
     number = text.first_number
     try:
         for cells in reader:
+            following = text.first_number + reader.line_num
             if cells and cells[-1].endswith("\0"):
                 if cells != ["\0"]:
                     raise text.error(number, _UNCLOSED)
+            elif following > number + 1 and _hides_a_row(cells, delimiter):
+                raise text.error(number, _RUNS_ON)
             elif "".join(cells).strip():
                 yield number, cells
-            number = text.first_number + reader.line_num
+            number = following
     except csv.Error:
         raise text.error(
             number, f"a cell has over {csv.field_size_limit():,} characters. Perhaps {_UNCLOSED}"
         ) from None
 
 
-def cell_text(text: Text, number: int, cell: str, delimiter: str) -> str:
-    """Give what a cell that matters says. `="007"` is how exports keep leading zeros."""
-    cell = cell.strip()
-    if "\n" in cell and delimiter in cell:
-        raise text.error(number, f"a cell runs on over other rows. Perhaps {_UNCLOSED}")
-    if cell.startswith('="') and (wrapped := _EXCEL_TEXT.fullmatch(cell)):
-        return wrapped[1]
-    return cell
+def _hides_a_row(cells: Sequence[str], delimiter: str) -> bool:
+    """Tell rows between two stray quotes from a note or an address on several lines."""
+    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(
+        line.count(delimiter) - line.count(f"{delimiter} ") >= max(len(cells) - 1, 1)
+        for line in later_lines
+    )
+
+
+def contents(text: Text, number: int, cells: Sequence[str], delimiter: str) -> list[str]:
+    """Give what cells say, refusing any that have lost their meaning."""
+    trimmed = list(map(str.strip, cells))
+    if not _UNUSUAL.search("".join(trimmed)):
+        return trimmed
+    for cell in trimmed:
+        if "\n" in cell and delimiter in cell:
+            raise text.error(number, _RUNS_ON)
+        if _ROUNDED.fullmatch(cell):
+            raise text.error(
+                number,
+                f"a spreadsheet has rounded a long code to {cell}, so different codes now look "
+                "the same. Export the file again with that column as text.",
+            )
+    return [kept[1] if (kept := _KEPT_AS_TEXT.fullmatch(cell)) else cell for cell in trimmed]
 
 
 def without_padding(cells: list[str]) -> list[str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from itemstream.baskets.files.cells import Row
 
 _MAX_TITLE_ROWS = 10
-_ENOUGH_ROWS = 20
+_ENOUGH_BASKETS = 10
 _NUMBERED = re.compile(r"(?:item|product|article|sku|col|column|v|x)[ _.#-]*(\d+)", re.IGNORECASE)
 _COLUMN_NAME = re.compile(
     r"(?:order|invoice|basket|transaction|receipt|cart|customer|member|item|product|stock|sku"
@@ -14,7 +15,7 @@ _COLUMN_NAME = re.compile(
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")
-_YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", "?"})
+_YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "yes", "no", "?"})
 
 
 def numbered_header(rows: Sequence[Row]) -> int | None:
@@ -47,6 +48,14 @@ def title_end(rows: Sequence[Row]) -> int | None:
     return max(ends, default=None)
 
 
+def is_yes_or_no_table(rows: Sequence[Row]) -> bool:
+    place = _heading_place(rows)
+    body = [] if place is None else rows[place + 1 :]
+    # The first column may number the rows.
+    marks = [cell.lower() for _, cells in body for cell in cells[len(cells) > 2 :]]
+    return len(body) > 1 and _YES_OR_NO.issuperset(marks)
+
+
 def table_heading(rows: Sequence[Row]) -> list[str] | None:
     """Give the top row of a table whose columns each hold one kind of thing, as baskets do not."""
     place = _heading_place(rows)
@@ -62,7 +71,6 @@ def table_heading(rows: Sequence[Row]) -> list[str] | None:
             not _DIGIT.search(name) and len(column) == len(body) > 1 and _all_codes(column)
             for name, column in zip(heading, _columns(body), strict=False)
         )
-        or (len(body) > 1 and all(cell.lower() in _YES_OR_NO for row in body for cell in row))
     )
     return heading if is_table else None
 
@@ -81,10 +89,13 @@ def _columns_differ(body: Sequence[list[str]]) -> bool:
     if len(body) < 2 or len({len(cells) for cells in body}) > 1 or len(body[0]) < 2:
         return False
     first, *rest = columns = _columns(body)
-    if any(map(_all_codes, columns)) and any(not _DIGIT.search("".join(one)) for one in columns):
-        return len({tuple(cells) for cells in body}) > len(body) / 2
-    has_many_baskets = len(set(first)) >= max(len(body) / 100, _ENOUGH_ROWS / 2)
-    return has_many_baskets and all(set(first).isdisjoint(column) for column in rest)
+    has_codes = any(_all_codes(column) and len(set(column)) > 1 for column in columns)
+    if has_codes and any(not _DIGIT.search("".join(column)) for column in columns):
+        return True
+    # A basket's number comes in one run of rows, and is never an item.
+    runs = [name for name, _ in groupby(first)]
+    is_grouped = _ENOUGH_BASKETS <= len(runs) == len(set(first)) < len(first)
+    return is_grouped and all(set(first).isdisjoint(column) for column in rest)
 
 
 def _columns(body: Sequence[list[str]]) -> list[list[str]]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import itemgetter
 
 from itemstream.baskets.conditions import Filter, Test
 from itemstream.baskets.documents import brief
@@ -20,7 +21,6 @@ from itemstream.settings.paths import FieldPath
 logger = logging.getLogger(__name__)
 
 _MAX_TITLE_ROWS = 50
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _DIGIT = re.compile(r"\d")
 # Of a basket's rows, the first of the highest rank gives the record its fields.
 _FILTERED, _KEPT, _CANCELLED = range(3)
@@ -38,11 +38,10 @@ class Basket:
 def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
     """Give baskets in order of first appearance, once the whole file has been read."""
     paths = settings.field_paths()
-    basket_column, item_column = _key_columns(text, settings)
-    names = [basket_column, item_column]
-    names += [basket_column if path.is_key else path.column for path in paths]
-    delimiter, header_line, header = _find_header(text, settings, names)
-    places = [_place_of(text, header, name) for name in names]
+    delimiter, header_line, header = _find_header(text, settings)
+    basket_place, item_place = _key_places(text, settings, header)
+    places = [basket_place if one.is_key else _place_of(text, header, one.column) for one in paths]
+    pick = itemgetter(basket_place, item_place, *places)
     scope_place = paths.index(FieldPath.parse(settings.scope_path)) if settings.scope_path else None
     ranker = _Ranker(settings)
     baskets: dict[tuple[str, str], Basket] = {}
@@ -51,10 +50,15 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
             continue
         if len(row) != len(header):
             row = _fitted(text, number, row, len(header))
-        key, item, *fields = [cells.cell_text(text, number, row[p], delimiter) for p in places]
-        if (key, item) == (header[places[0]], header[places[1]]) or not (key or item):
+        key, item, *fields = cells.contents(text, number, pick(row), delimiter)
+        if not key and item:
+            raise text.error(
+                number,
+                f"the item {brief(item)} is in no basket, as its {header[basket_place]!r} is "
+                "empty. Fill that column in on every row, or remove the row.",
+            )
+        if not key or (key == header[basket_place] and item == header[item_place]):
             continue
-        _check_key(text, number, basket_column, key, item)
         # Each store may number its receipts from 1.
         group = item_name(key), "" if scope_place is None else item_name(fields[scope_place])
         rank = ranker.rank(fields)
@@ -89,39 +93,44 @@ class _Ranker:
         return _CANCELLED if any(test.holds(lookup) for test in self._cancels) else _KEPT
 
 
-def _key_columns(text: Text, settings: FileSettings) -> tuple[str, str]:
-    basket, item = settings.basket_column, settings.item_column
-    if item is None and settings.items_path != DEFAULT_ITEMS_PATH:
-        item = FieldPath.parse(settings.items_path).column
-    if basket is None or item is None:
-        raise UsageError(
-            "A file with a line item a row needs both --basket-column and --item-column. "
-            f"{text.name} starts with {text.first()[:300]!r}."
-        )
-    if _plain(basket) == _plain(item):
-        raise UsageError(f"--basket-column and --item-column are both {item!r}. Name two columns.")
-    return basket, item
-
-
-def _find_header(
-    text: Text, settings: FileSettings, names: Sequence[str]
-) -> tuple[str, int, list[str]]:
+def _find_header(text: Text, settings: FileSettings) -> tuple[str, int, list[str]]:
     """Find the delimiter and the row that, between them, give the columns that were named."""
     hint = cells.take_delimiter_hint(text)
     given = settings.delimiter or hint
-    wanted = set(map(_plain, names))
+    names = [settings.basket_column, _item_column(settings)]
+    wanted = {_plain(name) for name in names if name}
     candidates = [
         (delimiter, number, row)
         for delimiter in ([given] if given else cells.DELIMITERS)
         for number, row in cells.sample_rows(text, delimiter)[:_MAX_TITLE_ROWS]
     ]
     if not candidates:
-        raise UsageError(f"{text.name} is empty. It needs a header with the column {names[0]!r}.")
+        raise UsageError(f"{text.name} is empty, and so has no header to find the columns in.")
 
     def fitness(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
         return len(wanted.intersection(map(_plain, candidate[2]))), len(candidate[2])
 
     return max(candidates, key=fitness)
+
+
+def _item_column(settings: FileSettings) -> str | None:
+    if settings.item_column is None and settings.items_path != DEFAULT_ITEMS_PATH:
+        return FieldPath.parse(settings.items_path).column
+    return settings.item_column
+
+
+def _key_places(text: Text, settings: FileSettings, header: Sequence[str]) -> tuple[int, int]:
+    item_column = _item_column(settings)
+    if settings.basket_column is None or (item_column is None and len(header) != 2):
+        raise UsageError(
+            "A file with a line item a row needs both --basket-column and --item-column. "
+            f"{_header_of(header)}"
+        )
+    basket = _place_of(text, header, settings.basket_column)
+    item = 1 - basket if item_column is None else _place_of(text, header, item_column)
+    if basket == item:
+        raise UsageError(f"--basket-column and --item-column both name {header[item]!r}.")
+    return basket, item
 
 
 def _place_of(text: Text, header: Sequence[str], name: str) -> int:
@@ -131,10 +140,11 @@ def _place_of(text: Text, header: Sequence[str], name: str) -> int:
     if len(places) == 1:
         return places[0]
     problem = "more than one column" if places else "no column"
-    raise UsageError(
-        f"{text.name} has {problem} named {name!r}. Its header seems to be "
-        f"{', '.join(map(brief, header[:100]))}."
-    )
+    raise UsageError(f"{text.name} has {problem} named {name!r}. {_header_of(header)}")
+
+
+def _header_of(header: Sequence[str]) -> str:
+    return f"Its header seems to be {', '.join(map(brief, header[:100]))}."
 
 
 def _plain(name: str) -> str:
@@ -149,21 +159,6 @@ def _fitted(text: Text, number: int, row: list[str], width: int) -> list[str]:
             "Put quotes around any cell that holds the delimiter, and name every column.",
         )
     return row + [""] * (width - len(row))
-
-
-def _check_key(text: Text, number: int, column: str, key: str, item: str) -> None:
-    if not key:
-        raise text.error(
-            number,
-            f"the item {brief(item)} is in no basket, as its {column!r} is empty. Fill that "
-            "column in on every row, or remove the row.",
-        )
-    if "E+" in key + item and (rounded := _ROUNDED.fullmatch(key) or _ROUNDED.fullmatch(item)):
-        raise text.error(
-            number,
-            f"a spreadsheet has rounded a long code to {rounded[0]}, so different codes now look "
-            "the same. Export the file again with that column as text.",
-        )
 
 
 def _without_notes(text: Text, baskets: Collection[Basket]) -> Iterator[Basket]:

@@ -1,6 +1,7 @@
 """Decides a file's form, and reads it as records."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from itemstream.baskets.files.basket_rows import read_basket_rows
@@ -34,7 +35,7 @@ class Record(NamedTuple):
 
 def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
     """Give the file's records. `activity` labels the progress bar."""
-    extension = settings.file.with_name(f"_{settings.file.name}".lower().removesuffix(".gz")).suffix
+    extension = Path(settings.file.name.lower().removesuffix(".gz")).suffix
     if extension in _UNREAD_EXTENSIONS:
         raise UsageError(
             f"{extension} files are not read. Save or unpack {settings.file} as CSV or JSON Lines."
