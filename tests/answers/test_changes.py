@@ -190,14 +190,19 @@ def test_each_window_has_its_own_changes_and_dates():
 
     add(0, "x")
     assert report(0).manifest.key == "all"
-    add(3_600_000, "z, y")
     add(0, "x, y")
+    add(3_600_000, "z, y")
+    miners[0].update([["w"]])  # Within the grace, and so unseen by the reporter.
     closing, opening = report(0, final=True), report(3_600_000)
     assert not closing.manifest.changes_reset
-    assert feed(closing)[0] == ("maximal", "entered", "y", 1, 3)
+    assert ("maximal", "entered", "y", 1, None) in feed(closing)
     assert closing.manifest.key == " final 0 all"
     assert opening.manifest.changes_reset
     assert feed(opening)[0] == ("maximal", "entered", "y", 1, 2)
+
+    # A final snapshot may come between two of the next window's, which is then no longer new.
+    for interrupted in report(0, final=True), report(3_600_000):
+        assert (interrupted.manifest.changes_reset, feed(interrupted)) == (True, [])
 
 
 def test_what_is_remembered_between_reports_does_not_grow_with_the_stream():

@@ -71,6 +71,14 @@ def test_jsonl_is_the_manifest_and_the_rows_as_the_topics_hold_them(printed):
     assert [json.loads(line).get("label") for line in lines] == [None, "jam, tea", "jam → tea"]
 
 
+@pytest.mark.parametrize("form", ["table", "jsonl", "csv"])
+def test_rows_read_from_the_topics_print_as_the_report_does(printed, capsys, form):
+    report = report_of(SHOP, min_count=5, max_itemsets=4)
+    rows = list(report.itemsets), list(report.rules)
+    print_report(report.manifest, *rows, OutputSettings(format=form))
+    assert capsys.readouterr() == printed(report, format=form)
+
+
 def test_the_manifests_top_is_the_start_of_the_table(printed):
     report = report_of(SHOP, min_count=5)
     rows = csv.DictReader(io.StringIO(printed(report, format="csv", top=10).out))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ class _Basis(NamedTuple):
 
 
 class Reporter:
-    """Reports on one scope. Give it every summary of the scope's miners, in order.
+    """Reports on one scope. Give it every summary of the scope's current miner, in order.
 
     It takes each report that it made as published. If one was not, make a new reporter and resume.
     """
@@ -62,13 +62,17 @@ class Reporter:
         self._min_confidence = Fraction(str(settings.min_confidence))
         self._min_lift = Fraction(str(settings.min_lift))
         self._max_rules = settings.max_itemsets
-        self._dates: defaultdict[int | None, Dates] = defaultdict(Dates)
+        self._dates = Dates()
+        self._dated_window: int | None = None
+        self._newest_window: float = -inf
         self._basis: _Basis | None = None
         self._listing: Listing | None = None  # None if the last published rows are not known.
 
     def note(self, summary: Summary, window_start: int | None = None) -> None:
-        """Take in a batch's summary, from the miner of the window that starts then."""
-        self._dates[window_start].note(summary)
+        """Take in a batch's summary, from the miner of the current window, which starts then."""
+        if window_start != self._dated_window:  # The last window's later flips will go unseen.
+            self._dates, self._dated_window = Dates(), window_start
+        self._dates.note(summary)
 
     def resume(self, snapshot: Snapshot | None, manifest: Manifest) -> None:
         """Go on from the scope's last published manifest, and the state restored up to it.
@@ -78,7 +82,7 @@ class Reporter:
         listing = None if snapshot is None else Listing.build(*snapshot.columns())
         self._listing = listing if listing is None or listing.digest() == manifest.digest else None
         self._basis = _Basis.of(manifest, manifest.window, manifest.window_start)
-        self._dates.clear()
+        self._dates, self._newest_window = Dates(), manifest.window_start or 0
 
     def report(
         self, snapshot: Snapshot, *, snapshot_id: int, ts: int, window: Window = LANDMARK
@@ -131,19 +135,21 @@ class Reporter:
         """Give the changes that lead to a listing, and whether readers must reload instead."""
         before, last = self._listing, self._basis
         self._listing, self._basis = listing, basis
-        dates = self._dates.pop(basis.window_start, Dates())
+        dates = Dates()
+        if basis.window_start == self._dated_window:
+            dates, self._dates = self._dates, dates
         if basis.raised_min_count is not None:  # The dates were those of another threshold.
             dates = Dates()
         if before is not None and basis == last:
             return find_changes(before, listing, dates), False
         nothing = Listing.empty()
         # A scope or a window starts from nothing, so all that it holds has really entered.
-        is_first = last is None or (basis.window_start or 0) > (last.window_start or 0)
+        is_first = (basis.window_start or 0) > self._newest_window
+        self._newest_window = max(self._newest_window, basis.window_start or 0)
         return find_changes(nothing, listing if is_first else nothing, dates), True
 
 
 def _top(itemsets: ItemsetRows) -> list[TopItemset]:
-    picks = itemsets.interest.order[:TOP_ITEMSETS]
     return [
         TopItemset(
             id=row.id,
@@ -153,5 +159,5 @@ def _top(itemsets: ItemsetRows) -> list[TopItemset]:
             support=row.support,
             lift=lift,
         )
-        for row, lift in zip(itemsets.take(picks), itemsets.interest.lifts(picks), strict=True)
+        for row, lift in itemsets.with_lifts(itemsets.interest.order[:TOP_ITEMSETS])
     ]

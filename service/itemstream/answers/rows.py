@@ -7,7 +7,7 @@ escaped once for each item, not for each row, and nothing is kept from one call 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,8 @@ from itemstream.answers.labels import (
     itemset_label,
     stable_id,
 )
-from itemstream.answers.records import ChangeRow, ItemsetRow, RuleRow, SnapshotRecord
+from itemstream.answers.records import ChangeRow, ItemsetRow, Manifest, RuleRow, SnapshotRecord
+from itemstream.mining.batch import Batch
 from itemstream.mining.changes import UNDATED, Changes
 from itemstream.mining.listing import NO, UNKNOWN, YES, Listing
 from itemstream.mining.rows import Longs, Rows
@@ -84,10 +85,31 @@ class ItemsetRows(ReportRows[ItemsetRow]):
         self.listing = listing
         self._transactions = transactions
 
+    @classmethod
+    def of(cls, manifest: Manifest, rows: Iterable[ItemsetRow]) -> Self:
+        """Put rows that were read from a topic back in columns."""
+        if isinstance(rows, cls):
+            return rows
+        held = list(rows)
+        batch = Batch.of([row.items for row in held])
+        verdicts = {True: YES, False: NO, None: UNKNOWN}
+        listing = Listing.build(
+            batch.names,
+            batch.rows,
+            np.array([row.count for row in held], np.int64),
+            np.array([verdicts[row.is_closed] for row in held], np.int8),
+            np.array([verdicts[row.is_maximal] for row in held], np.int8),
+        )
+        stamp = Stamp(manifest.scope, manifest.snapshot_id, manifest.ts)
+        return cls(stamp, listing, manifest.transactions)
+
     @cached_property
     def interest(self) -> Interest:
-        listing = self.listing
-        return Interest.of(listing.rows, listing.counts, listing.closed == NO, self._transactions)
+        return Interest.of(self.listing, self._transactions)
+
+    def with_lifts(self, picks: Longs) -> Iterator[tuple[ItemsetRow, float | None]]:
+        rows = map(self.model.model_validate_json, self.encoded(picks))
+        return zip(rows, self.interest.lifts(picks), strict=True)
 
     def _columns(self, picks: Longs) -> tuple[bytes, list[Iterable[object]]]:
         listing = self.listing

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_json
 
-from itemstream.answers.interest import RankedItemset
 from itemstream.answers.labels import itemset_label, printable
-from itemstream.answers.records import Manifest, RuleRow
+from itemstream.answers.records import ItemsetRow, Manifest, RuleRow
 
 Cell = str | float | None
 _SNAPSHOT_FIELDS = ("scope", "snapshot_id", "window_start")
@@ -27,7 +26,9 @@ _RULE_MEASURES = (
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20'")
 
 
-def write_itemsets(manifest: Manifest, ranked: Iterable[RankedItemset], *, header: bool) -> None:
+def write_itemsets(
+    manifest: Manifest, ranked: Iterable[tuple[ItemsetRow, float | None]], *, header: bool
+) -> None:
     rows = (
         (
             *(row.label, row.size, row.count, row.support, lift, row.is_closed, row.is_maximal),

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from itemstream.answers.interest import rank
 from itemstream.answers.labels import printable
 from itemstream.answers.notices import hint, limits
-from itemstream.answers.records import ItemsetRow, Manifest, Record, RuleRow
+from itemstream.answers.records import ItemsetRow, Manifest, RuleRow
+from itemstream.answers.rows import ItemsetRows
 from itemstream.answers.spreadsheet import write_itemsets, write_rules
-from itemstream.answers.terminal import print_tables
+from itemstream.answers.terminal import as_tables
 from itemstream.settings.output import TABLE_ROWS, OutputSettings
 
 
@@ -26,23 +26,27 @@ def print_report(
     Of several snapshots printed in a row, only the `first` gets CSV's header. With the formats
     that programs read, notices go to standard error.
     """
-    itemsets = () if settings.only == "rules" else itemsets
+    columns = ItemsetRows.of(manifest, () if settings.only == "rules" else itemsets)
     rules = () if settings.only == "itemsets" else rules
     top = settings.top
     if settings.format == "table":
-        if not first:
-            print()
-        print_tables(manifest, rank(itemsets, manifest.transactions), rules, top or TABLE_ROWS)
+        sys.stdout.write(
+            "\n" * (not first) + as_tables(manifest, columns, rules, top or TABLE_ROWS)
+        )
         return
+    rules = islice(rules, top)
     if settings.format == "jsonl":
-        if top is not None:
-            itemsets = [row for row, _ in rank(itemsets, manifest.transactions)[:top]]
-        records: Iterable[Record] = chain([manifest], itemsets, islice(rules, top))
-        sys.stdout.writelines(printable(record.model_dump_json()) + "\n" for record in records)
+        picks = None if top is None else columns.interest.order[:top]
+        lines = chain(
+            [manifest.model_dump_json()],
+            map(bytes.decode, columns.encoded(picks)),
+            map(RuleRow.model_dump_json, rules),
+        )
+        sys.stdout.writelines(printable(line) + "\n" for line in lines)
     elif settings.only == "rules":
-        write_rules(manifest, islice(rules, top), header=first)
+        write_rules(manifest, rules, header=first)
     else:
-        write_itemsets(manifest, rank(itemsets, manifest.transactions)[:top], header=first)
+        write_itemsets(manifest, columns.with_lifts(columns.interest.order[:top]), header=first)
     sys.stdout.flush()
     for notice in filter(None, [*limits(manifest), None if manifest.rows else hint(manifest)]):
         print(notice, file=sys.stderr)

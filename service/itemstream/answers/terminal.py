@@ -1,5 +1,6 @@
 """A snapshot as tables for a person to read."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
@@ -9,57 +10,51 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from itemstream.answers.interest import RankedItemset
 from itemstream.answers.labels import item_label
 from itemstream.answers.notices import counted, hint, limits
 from itemstream.answers.records import Manifest, RuleRow
+from itemstream.answers.rows import ItemsetRows
 
 _SINGLES_BESIDE_PAIRS = 5
 _WIDTH_WHEN_PIPED = 160
 
 
-def print_tables(
-    manifest: Manifest, ranked: Sequence[RankedItemset], rules: Iterable[RuleRow], top: int
-) -> None:
-    """Print up to `top` itemsets and `top` rules, under a summary and any notices."""
+def as_tables(manifest: Manifest, itemsets: ItemsetRows, rules: Iterable[RuleRow], top: int) -> str:
+    """Lay out a summary, any notices, and up to `top` itemsets and rules, for standard output."""
     # Item names are the user's text: nothing in them is markup, an emoji code or a link.
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_WHEN_PIPED
-    console.print(_heading(manifest), style="bold", soft_wrap=True)
-    console.print(_totals(manifest), soft_wrap=True)
-    for notice in limits(manifest):
-        console.print(notice, style="yellow", soft_wrap=True)
+    with console.capture() as capture:
+        console.print(_heading(manifest), style="bold", soft_wrap=True)
+        console.print(_totals(manifest), soft_wrap=True)
+        for notice in limits(manifest):
+            console.print(notice, style="yellow", soft_wrap=True)
+        _print_tables(console, itemsets, islice(rules, top), manifest.rules, top)
+        if advice := hint(manifest):
+            console.print(f"\n{advice}", soft_wrap=True)
+    return re.sub(" +\n", "\n", capture.get())
 
-    together = [(row, lift) for row, lift in ranked if row.size > 1]
-    singles = [row for row, _ in ranked if row.size == 1]
-    _print_table(
-        console,
-        ("Together, most above chance first", "Count", "Support", "Lift"),
-        [
-            (row.label, *_count(row.count, row.support), _ratio(lift))
-            for row, lift in together[:top]
-        ],
-        len(together),
-    )
-    _print_table(
-        console,
-        ("Rules", "Count", "Confidence", "Lift"),
-        [
-            (row.label, *_count(row.count, row.confidence), _ratio(row.lift))
-            for row in islice(rules, top)
-        ],
-        manifest.rules,
-    )
+
+def _print_tables(
+    console: Console, itemsets: ItemsetRows, rules: Iterable[RuleRow], all_rules: int, top: int
+) -> None:
+    order = itemsets.interest.order
+    is_single = itemsets.listing.rows.lengths[order] == 1
+    together, singles = order[~is_single], order[is_single]
+    rows: list[Sequence[str]] = [
+        (row.label, *_count(row.count, row.support), _ratio(lift))
+        for row, lift in itemsets.with_lifts(together[:top])
+    ]
+    headers = "Together, most above chance first", "Count", "Support", "Lift"
+    _print_table(console, headers, rows, len(together))
+
+    rows = [(rule.label, *_count(rule.count, rule.confidence), _ratio(rule.lift)) for rule in rules]
+    _print_table(console, ("Rules", "Count", "Confidence", "Lift"), rows, all_rules)
+
     room = max(top - len(together), min(top, _SINGLES_BESIDE_PAIRS))
-    _print_table(
-        console,
-        ("Single items", "Count", "Support"),
-        [(row.label, *_count(row.count, row.support)) for row in singles[:room]],
-        len(singles),
-    )
-    if advice := hint(manifest):
-        console.print(f"\n{advice}", soft_wrap=True)
+    rows = [(row.label, *_count(row.count, row.support)) for row in itemsets.take(singles[:room])]
+    _print_table(console, ("Single items", "Count", "Support"), rows, len(singles))
 
 
 def _heading(manifest: Manifest) -> str:
@@ -77,6 +72,7 @@ def _heading(manifest: Manifest) -> str:
 def _totals(manifest: Manifest) -> str:
     within = f" of up to {counted(manifest.max_size, 'item')}" if manifest.max_size else ""
     return (
+        f"{'' if manifest.complete else 'At least '}"
         f"{counted(manifest.rows, 'frequent itemset')}{within} at a count of "
         f"{manifest.min_count:,} or more ({manifest.closed:,} closed, "
         f"{manifest.maximal:,} maximal), {counted(manifest.rules, 'rule')}"
