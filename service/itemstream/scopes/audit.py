@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
+
 from itemstream.baskets.events import DEFAULT_SCOPE
 from itemstream.scopes.clock import Clock
 from itemstream.scopes.entry import NO_TIME, LogEntry
@@ -80,16 +82,18 @@ def _events_of(entry: LogEntry, scope: str, rules: WindowRules) -> Iterator[_Eve
     events = entry.events
     if events is None:
         return
-    expiries = rules.expiries(events.times)
-    deadlines = rules.deadlines(events.times, expiries)
-    for row, items in enumerate(events.baskets.transactions()):
-        if (DEFAULT_SCOPE if events.scopes is None else events.scopes[row]) in (scope, None):
-            retracts = events.retracts is not None and events.retracts[row]
-            yield _Event(
-                row,
-                None if events.ids is None else events.ids[row],
-                None if retracts else tuple(sorted(set(map(sys.intern, items)))),
-                NO_TIME if entry.reached is None else int(entry.reached[row]),
-                int(deadlines[row]),
-                int(expiries[row]),
-            )
+    column = events.scopes or [DEFAULT_SCOPE] * len(events)
+    rows = np.array([row for row, name in enumerate(column) if name is None or name == scope], int)
+    expiries = rules.expiries(events.times[rows])
+    deadlines = rules.deadlines(events.times[rows], expiries)
+    columns = events.baskets.take(rows).transactions(), deadlines.tolist(), expiries.tolist()
+    for row, items, deadline, expiry in zip(rows.tolist(), *columns, strict=True):
+        retracts = events.retracts is not None and events.retracts[row]
+        yield _Event(
+            row,
+            None if events.ids is None else events.ids[row],
+            None if retracts else tuple(sorted(set(map(sys.intern, items)))),
+            NO_TIME if entry.reached is None else int(entry.reached[row]),
+            deadline,
+            expiry,
+        )

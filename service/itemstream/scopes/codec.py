@@ -70,7 +70,7 @@ def _columns(events: Events) -> dict[str, NDArray[Any]]:
     names, rows = events.baskets.names, events.baskets.rows
     in_use = np.zeros(len(names), np.bool_)
     in_use[rows.items] = True
-    columns = {
+    columns: dict[str, NDArray[Any]] = {
         "names": _pack_texts(map(names.__getitem__, np.flatnonzero(in_use).tolist())),
         "lengths": rows.lengths,
         "items": (np.cumsum(in_use, dtype=np.int32) - 1)[rows.items],

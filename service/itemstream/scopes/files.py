@@ -2,21 +2,20 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from itemstream.baskets.events import DEFAULT_SCOPE, Events
 from itemstream.errors import ItemstreamError
+from itemstream.mining.miner import Miner
+from itemstream.mining.snapshot import Snapshot
 from itemstream.scopes.entry import FOREVER, NO_TIME, LogEntry
 from itemstream.scopes.progress import too_far_ahead
 from itemstream.scopes.scope_set import ScopeSet
 from itemstream.scopes.windows import Bounds
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
-
-if TYPE_CHECKING:
-    from itemstream.mining.snapshot import Snapshot
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ class Result(NamedTuple):
     scope: str
     bounds: Bounds | None  # A result that has bounds is final.
     late: int
-    snapshot: "Snapshot"
+    snapshot: Snapshot
 
 
 def mine_all(
@@ -52,14 +51,10 @@ def mine_all(
     if not scopes.scopes:
         scopes.admit(DEFAULT_SCOPE)
     late = {name: scope.late for name, scope in scopes.scopes.items()}
-    if window.is_calendar:
-        closed = scopes.move_clock(FOREVER)
-        models = [(each.scope, each.bounds, each.miner) for each in closed]
-        del closed
-    else:
-        scopes.move_clock(min(scopes.clock.newest, now))
-        models = []
-    models = models or [(name, None, scope.miner) for name, scope in scopes.scopes.items()]
+    end = FOREVER if window.is_calendar else min(scopes.clock.newest, now)
+    models: list[tuple[str, Bounds | None, Miner]] = [
+        (closed.scope, closed.bounds, closed.miner) for closed in scopes.move_clock(end)
+    ] or [(name, None, scope.miner) for name, scope in scopes.scopes.items()]
     del scopes
     models.sort(key=lambda model: model[:2], reverse=True)
     while models:  # Each miner is let go before the next one mines.

@@ -1,29 +1,25 @@
 """One miner and the transactions in it: a landmark, a sliding window, or one hour or day."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from itemstream.mining.miner import Miner
+from itemstream.mining.summary import Summary
 from itemstream.scopes.arrivals import Arrivals
 from itemstream.scopes.entry import FOREVER
 from itemstream.scopes.roster import Roster
 from itemstream.scopes.windows import Bounds, WindowRules
 
-if TYPE_CHECKING:
-    from itemstream.mining.miner import Miner
-    from itemstream.mining.summary import Summary
-
 
 class Pane:
     """Gathers additions and removals, then hands them to the miner in one call or two."""
 
-    def __init__(self, miner: "Miner", rules: WindowRules, bounds: Bounds | None = None) -> None:
+    def __init__(self, miner: Miner, rules: WindowRules, bounds: Bounds | None = None) -> None:
         self.miner = miner
         self.bounds = bounds
         self.roster = Roster() if rules.slides else None
         self.first_offset = FOREVER
         self.stepping = True
-        self._capacity = rules.capacity
+        self._capacity = rules.capacity or FOREVER
         self._rows: list[int] = []
         self._replaces: list[int] = []
         self._leaving: list[int] = []
@@ -38,39 +34,27 @@ class Pane:
             self.stepping = False
             self.miner.defer()
 
-    def catch_up(self) -> list["Summary"]:
+    def catch_up(self) -> list[Summary]:
         if self.stepping:
             return []
         self.stepping = True
         return [self.miner.catch_up()]
 
-    def add(self, row: int) -> int:
-        """Take a row of the arrivals, and give its transaction number."""
-        if self.roster is not None:
-            if self._size == self._capacity:
-                self.remove(self.roster.oldest())
-            self.roster.enter(1)
-        self._rows.append(row)
+    def add(self, rows: list[int]) -> int:
+        """Take rows of the arrivals in order, and give the first one's transaction number."""
+        count = len(rows)
         # A removal rides on the next addition, which keeps the order without a call of its own.
-        self._replaces.append(self._leaving.pop() if self._leaving else 0)
-        self._size += 1
-        self._last_number += 1
-        return self._last_number
-
-    def add_all(self, rows: list[int]) -> int:
-        """Take rows in order, and give the number of the first."""
-        first = self._last_number + 1
-        if self._leaving or self._size + len(rows) > (self._capacity or FOREVER):
-            for row in rows:
-                self.add(row)
-            return first
+        removed = self._leaving[: -count - 1 : -1]
+        del self._leaving[-count:]
+        pushed_out = []
         if self.roster is not None:
-            self.roster.enter(len(rows))
+            self.roster.enter(count)
+            pushed_out = self.roster.strike_oldest(self._size + count - self._capacity)
         self._rows += rows
-        self._replaces += [0] * len(rows)
-        self._size += len(rows)
-        self._last_number += len(rows)
-        return first
+        self._replaces += removed + [0] * (count - len(removed) - len(pushed_out)) + pushed_out
+        self._size += count - len(pushed_out)
+        self._last_number += count
+        return self._last_number - count + 1
 
     def holds(self, number: int) -> bool:
         """Say whether a transaction that was not retracted is still here."""
@@ -82,7 +66,7 @@ class Pane:
         self._leaving.append(number)
         self._size -= 1
 
-    def flush(self, arrivals: Arrivals | None, clock: int) -> list["Summary"]:
+    def flush(self, arrivals: Arrivals | None, clock: int) -> list[Summary]:
         """Mine what was gathered, then take out what the clock has passed."""
         summaries = []
         if self._rows and arrivals is not None:

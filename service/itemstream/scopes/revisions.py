@@ -66,38 +66,34 @@ class Revisions:
     def take(self, scope: Scope, places: Longs, *, find_repeats: bool) -> None:
         """Gather one scope's share, given as places in `rows`, and bring the index up to date."""
         rows, slots, tangled = self.rows[places], self._slots[places], self._tangled[places]
-        expiries = self._arrivals.expiries[rows]
-        versions = np.column_stack([np.zeros_like(rows), expiries, self._digests[rows]])
-        if not tangled.any():
-            versions[:, 0] = scope.add_all(rows, self._arrivals)
-            self._index.slots[slots, NUMBER:] = versions
-            return
-        knots = np.flatnonzero(tangled)
-        known = self._index.slots[slots[knots], NUMBER:].tolist()
-        newest = dict(zip(slots[knots].tolist(), known, strict=True))
-        details = zip(
-            slots[knots].tolist(),
-            versions[knots, 2].tolist(),
-            self._arrivals.horizons[rows[knots]].tolist(),
-            self._arrivals.retracts[rows[knots]].tolist(),
-            strict=True,
+        arrivals, table = self._arrivals, self._index.slots
+        expiries, digests = arrivals.expiries[rows], self._digests[rows]
+        knots = rows[tangled]
+        newest = dict(
+            zip(slots[tangled].tolist(), table[slots[tangled], NUMBER:].tolist(), strict=True)
         )
-        numbers = []
-        for row, expiry, knot in zip(
-            rows.tolist(), expiries.tolist(), tangled.tolist(), strict=True
-        ):
-            if not knot:
-                numbers.append(scope.pane(expiry).add(row))
+        columns = (
+            slots[tangled],
+            digests[tangled],
+            arrivals.horizons[knots],
+            arrivals.retracts[knots],
+        )
+        details = zip(*(column.tolist() for column in columns), strict=True)
+        row_list, numbers = rows.tolist(), np.arange(len(rows))
+        for start, stop in scope.runs(expiries, tangled):
+            run, expiry = row_list[start:stop], expiries.item(start)
+            if not tangled[start]:
+                numbers[start:stop] += scope.pane(expiry).add(run) - start
                 continue
             slot, digest, horizon, retracts = next(details)
             old_number, old_expiry, old_digest = newest[slot]
             if old_number and old_expiry > horizon and scope.pane(old_expiry).holds(old_number):
                 if digest == old_digest and not retracts and find_repeats:
-                    self.repeats.append(row)
+                    self.repeats += run
                     continue
                 scope.pane(old_expiry).remove(old_number)
                 self.retracted += retracts
-            newest[slot] = [0 if retracts else scope.pane(expiry).add(row), expiry, digest]
-        versions[~tangled, 0] = numbers
-        self._index.slots[slots, NUMBER:] = versions
-        self._index.slots[list(newest), NUMBER:] = list(newest.values())
+            newest[slot] = [0 if retracts else scope.pane(expiry).add(run), expiry, digest]
+        table[slots, NUMBER:] = np.column_stack([numbers, expiries, digests])
+        if newest:
+            table[list(newest), NUMBER:] = list(newest.values())

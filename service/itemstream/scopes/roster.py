@@ -36,6 +36,17 @@ class Roster:
     def strike(self, number: int) -> None:
         self._live[number - self._first] = 0
 
+    def strike_oldest(self, count: int) -> list[int]:
+        numbers: list[int] = []
+        while len(numbers) < count:
+            start = self.oldest() - self._first
+            limit = start + count - len(numbers)
+            gap = self._live.find(0, start, limit)
+            stop = limit if gap < 0 else gap
+            self._live[start:stop] = bytes(stop - start)
+            numbers += range(self._first + start, self._first + stop)
+        return numbers
+
     def oldest(self) -> int:
         """Give the lowest live number, or the next to be entered."""
         place = self._live.find(1, self._head)

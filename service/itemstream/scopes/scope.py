@@ -1,20 +1,19 @@
 """One independent model, such as a store, with a pane for each of its open windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
 import numpy as np
 
-from itemstream.mining.rows import Longs
+from itemstream.mining.miner import Miner
+from itemstream.mining.rows import Flags, Longs
+from itemstream.mining.summary import Summary
 from itemstream.scopes.arrivals import Arrivals
 from itemstream.scopes.entry import FOREVER, NO_TIME
 from itemstream.scopes.pane import Pane
+from itemstream.scopes.renumbered import RenumberedSummary
 from itemstream.scopes.windows import Bounds, WindowRules
-
-if TYPE_CHECKING:
-    from itemstream.mining.miner import Miner
-    from itemstream.mining.summary import Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +23,14 @@ class ClosedWindow:
     scope: str
     bounds: Bounds
     offset: int  # Of the log entry whose marks closed it.
-    miner: "Miner"  # It mines when it is asked for a snapshot, so dropping it costs nothing.
+    miner: Miner  # It mines when it is asked for a snapshot, so dropping it costs nothing.
 
 
 class Scope:
     """Only the current pane is mined as transactions come. The others just record them."""
 
     def __init__(
-        self, name: str, code: int, rules: WindowRules, new_miner: Callable[[], "Miner"]
+        self, name: str, code: int, rules: WindowRules, new_miner: Callable[[], Miner]
     ) -> None:
         self.name = name
         self.code = code
@@ -46,7 +45,7 @@ class Scope:
             self.panes[FOREVER] = self._current
 
     @property
-    def miner(self) -> "Miner":
+    def miner(self) -> Miner:
         """The miner of the current window: read its snapshot and its stats, but change nothing."""
         return self._current.miner
 
@@ -63,22 +62,23 @@ class Scope:
             self.panes[expiry] = self._new_pane(self._rules.bounds_expiring_at(expiry))
         return self.panes[expiry]
 
-    def add_all(self, rows: Longs, arrivals: Arrivals) -> Longs:
-        """Take rows that replace nothing, and give their transaction numbers."""
-        if not self._rules.is_calendar:
-            return np.arange(len(rows)) + self._current.add_all(rows.tolist())
-        numbers = np.empty(len(rows), np.int64)
+    def add(self, rows: Longs, arrivals: Arrivals) -> None:
+        """Take rows that have no ids."""
         expiries = arrivals.expiries[rows]
-        for expiry in np.unique(expiries).tolist():
-            places = np.flatnonzero(expiries == expiry)
-            first = self.pane(expiry).add_all(rows[places].tolist())
-            numbers[places] = np.arange(len(places)) + first
-        return numbers
+        for start, stop in self.runs(expiries, np.zeros(len(rows), np.bool_)):
+            self.pane(int(expiries[start])).add(rows[start:stop].tolist())
+
+    def runs(self, expiries: Longs, alone: Flags) -> Iterator[tuple[int, int]]:
+        """Cut rows into runs that each go to one pane. A flagged row is a run of its own."""
+        cuts = alone[1:] | alone[:-1]
+        if self._rules.is_calendar:
+            cuts |= expiries[1:] != expiries[:-1]
+        return pairwise([0, *(np.flatnonzero(cuts) + 1).tolist(), len(alone)])
 
     def defer(self) -> None:
         self._current.defer()
 
-    def close_windows(self, clock: int) -> list[tuple[int, Bounds, "Miner"]]:
+    def close_windows(self, clock: int) -> list[tuple[int, Bounds, Miner]]:
         """Give up the windows that the clock has passed, each after the time when it closed."""
         due = sorted(expiry for expiry in self.panes if expiry <= clock)
         bounds = self._rules.bounds_expiring_at
@@ -86,7 +86,7 @@ class Scope:
 
     def flush(
         self, arrivals: Arrivals | None, clock: int, *, stepping: bool
-    ) -> list["Summary"] | None:
+    ) -> list[Summary] | None:
         """Mine what was gathered. Give the current pane's summaries, or None if it is unchanged."""
         moved = self._rules.is_calendar and self._choose_current(clock)
         summaries = []
@@ -98,7 +98,7 @@ class Scope:
             return [] if moved or summaries else None
         summaries = self._current.catch_up() or summaries
         if self.numbers_skipped:
-            summaries = [summary.shifted(self.numbers_skipped) for summary in summaries]
+            summaries = [RenumberedSummary.of(each, self.numbers_skipped) for each in summaries]
         return summaries or None
 
     def oldest_offset(self) -> int:

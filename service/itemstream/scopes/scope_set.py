@@ -5,12 +5,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from itemstream.baskets.events import DEFAULT_SCOPE
 from itemstream.mining.rows import Flags, Longs
+from itemstream.mining.summary import Summary
 from itemstream.scopes.arrivals import Arrivals
 from itemstream.scopes.clock import Clock
 from itemstream.scopes.codec import factorize
@@ -24,9 +24,6 @@ from itemstream.scopes.windows import WindowRules
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 
-if TYPE_CHECKING:
-    from itemstream.mining.summary import Summary
-
 logger = logging.getLogger(__name__)
 
 _TOMBSTONE, _UNKNOWN = -1, -2  # In place of a scope's code.
@@ -36,7 +33,7 @@ _TOMBSTONE, _UNKNOWN = -1, -2  # In place of a scope's code.
 class Applied:
     """What some entries did. A scope that changed may have no summaries."""
 
-    changed: dict[str, list["Summary"]] = field(default_factory=dict)
+    changed: dict[str, list[Summary]] = field(default_factory=dict)
     closed: list[ClosedWindow] = field(default_factory=list)  # Each scope's come oldest first.
     added: int = 0  # Transactions, edits among them.
     retracted: int = 0
@@ -95,7 +92,7 @@ class ScopeSet:
             self._end_replay_if_due()
         return self._take(entries)
 
-    def catch_up(self) -> dict[str, list["Summary"]]:
+    def catch_up(self) -> dict[str, list[Summary]]:
         """Mine every scope's history in bulk, and step through transactions from now on."""
         if self.replaying:
             raise RuntimeError("The log must be replayed to the trim's end first.")
@@ -188,14 +185,14 @@ class ScopeSet:
             scope.late += len(places)
             applied.changed[scope.name] = []
         if self._trim is not None:
-            for offset, rows in arrivals.entries.items():
-                ignored[rows] |= self._trim.ignored_in(offset, rows.stop - rows.start)
+            for offset, span in arrivals.entries.items():
+                ignored[span] |= self._trim.ignored_in(offset, span.stop - span.start)
         rows = np.flatnonzero((codes >= 0) & ~ignored)
         applied.added = len(rows) - int(arrivals.retracts[rows].sum())
         if arrivals.events.ids is None:
             for code, places in _shares(codes[rows]):
                 touched[code] = scopes[code]
-                scopes[code].add_all(rows[places], arrivals)
+                scopes[code].add(rows[places], arrivals)
         else:
             tombstones = np.flatnonzero(codes == _TOMBSTONE)
             revisions = Revisions(self.ids, arrivals, rows, codes[rows], tombstones, len(scopes))

@@ -99,7 +99,7 @@ class WindowSettings(TimezoneSettings):
             return self.span_ms or _milliseconds(_DEFAULT_GRACE)
         return _milliseconds(self.grace)
 
-    def meaning(self) -> dict[str, str | None]:
+    def window_meaning(self) -> dict[str, str | None]:
         """Give, as JSON values, the settings that must not change while a history is kept."""
         span = self.span_ms
         return {

@@ -21,5 +21,5 @@ class StreamSettings(KafkaSettings, MiningSettings, InputSettings, WindowSetting
             "input_topic": self.input_topic,
             "group_id": Names.of(self).group_id,  # Two groups would each count every record.
             **InputSettings.meaning(self),  # type: ignore[dict-item]
-            **WindowSettings.meaning(self),
+            **self.window_meaning(),
         }

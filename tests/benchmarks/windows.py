@@ -1,0 +1,149 @@
+"""What windows, ids and scopes cost, without Kafka. Each runs in a process of its own. Linux only.
+
+An argument scales the streams down, as in `python -m tests.benchmarks.windows 0.1`.
+"""
+
+import gc
+import multiprocessing
+import random
+import sys
+import tempfile
+import time
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from itemstream.baskets.events import Events
+from itemstream.mining.batch import Batch
+from itemstream.mining.warmup import compile_kernels
+from itemstream.scopes import checkpoint
+from itemstream.scopes.codec import decode
+from itemstream.scopes.entry import LogEntry
+from itemstream.scopes.routing import pack
+from itemstream.scopes.scope_set import ScopeSet
+from itemstream.settings.mining import MiningSettings
+from itemstream.settings.window import WindowSettings
+from tests.benchmarks.bounds import megabytes
+from tests.benchmarks.workloads import check, fresh, in_batches, resampled
+
+
+def events_of(baskets, scopes=None, ids=None):
+    retracts = None if ids is None else np.zeros(len(ids), bool)
+    return Events(Batch.of(baskets), np.zeros(len(baskets), np.int64), scopes, ids, retracts)
+
+
+def update(scopes, baskets):
+    scopes.apply([(scopes.position, LogEntry(events_of(baskets)))])
+
+
+def through_the_log(scopes, events):
+    """Encode, decode and mine one batch. Give its size in the log."""
+    values = [value for _, value in pack(LogEntry(events), 1, scoped=events.scopes is not None)]
+    scopes.apply(list(enumerate(map(decode, values), scopes.position)))
+    return sum(map(len, values))
+
+
+def sliding(scale, folder):
+    size = int(100_000 * scale)
+    baskets, mining = resampled("retail", 11 * size), MiningSettings(min_support="0.1%")
+    windowed = ScopeSet(WindowSettings(window=f"last:{size}"), mining, directory=folder)
+    landmark, log_start = ScopeSet(WindowSettings(), mining), 0
+    for scopes in windowed, landmark:
+        scopes.catch_up()
+    updates = partial(update, windowed), partial(update, landmark), mining.new_miner().update
+    gc.freeze()
+    rows = []
+    for window in in_batches(baskets, size):
+        seconds = np.zeros(3)
+        for batch in in_batches(window):
+            for which, take in enumerate(updates):
+                copy, start = fresh(batch), time.perf_counter()
+                take(copy)
+                seconds[which] += time.perf_counter() - start
+        if trim := windowed.trim(log_start):
+            log_start = trim.start
+        disk = sum(file.stat().st_size for file in folder.iterdir()) / 2**20
+        rows.append((*seconds, disk, megabytes("RssAnon"), windowed.position - log_start))
+    check(windowed.scopes["all"].miner.snapshot(), baskets[-size:])
+    *seconds, disk, memory, entries = np.array(rows[1:]).T  # The first window only fills.
+    slid, kept, bare = np.mean(seconds, axis=1) * 1e6 / size
+    return (
+        f"last:{size} of retail at 0.1%, equal to PyFIM's: {slid:.2f} ms for 1,000 baskets\n"
+        f"  {slid / kept:.2f} times the landmark's {kept:.2f} ms by the same path, and "
+        f"{slid / bare:.2f} times a bare Miner.update's {bare:.2f} ms\n"
+        f"  after each of ten windows, history on disk in MB: {disk.round(1).tolist()}\n"
+        f"  batches left in the log: {entries.astype(int).tolist()}\n"
+        f"  the process's memory in MB, with input and landmarks: {memory.astype(int).tolist()}"
+    )
+
+
+def ids(scale, folder):
+    baskets, rng = resampled("retail", int(1_000_000 * scale)), random.Random(1)
+    mining = MiningSettings(min_support="1%")
+    plain, keyed = (ScopeSet(WindowSettings(), mining, directory=folder) for _ in range(2))
+    seconds, log_bytes, newest = np.zeros(2), np.zeros(2), {}
+    for scopes in plain, keyed:
+        scopes.catch_up()
+    gc.freeze()
+    for batch in in_batches(baskets, 20_000):
+        keys = [str(uuid.UUID(int=rng.getrandbits(128))) for _ in batch]
+        keys[99::100] = keys[:-99:100]
+        newest.update(zip(keys, batch, strict=True))
+        for which, (scopes, column) in enumerate([(plain, None), (keyed, keys)]):
+            events, start = events_of(batch, ids=column), time.perf_counter()
+            log_bytes[which] += through_the_log(scopes, events)
+            seconds[which] += time.perf_counter() - start
+    check(keyed.scopes["all"].miner.snapshot(), list(newest.values()))
+    cost, size = seconds / len(baskets) * 1e6, log_bytes / len(baskets)
+    return (
+        f"{len(baskets):,} retail baskets at 1% through the log's format, equal to PyFIM's: "
+        f"{cost[0]:.2f} µs and {size[0]:.0f} bytes each\n"
+        f"  with UUIDs, 1% of them edits: {cost[1]:.2f} µs and {size[1]:.0f} bytes, and "
+        f"{keyed.ids.slots.nbytes / len(newest):.0f} bytes of index an id"
+    )
+
+
+def many_scopes(scale, folder):
+    count = int(1_000 * scale)
+    baskets, names = resampled("retail", 1_000 * count), [f"store-{n}" for n in range(count)]
+    new = partial(ScopeSet, WindowSettings(), MiningSettings(), directory=folder)
+    scopes = new()
+    scopes.catch_up()
+    gc.freeze()
+    start = time.perf_counter()
+    for batch in in_batches(baskets, 50 * count):
+        through_the_log(scopes, events_of(batch, names * 50))
+    snapshots = [scope.miner.snapshot() for scope in scopes.scopes.values()]
+    seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
+    descriptors = len(list(Path("/proc/self/fd").iterdir()))
+    for number in range(0, count, 10):
+        check(snapshots[number], baskets[number::count])
+    start = time.perf_counter()
+    checkpoint.save(scopes, folder / "checkpoint", "")
+    middle = time.perf_counter()
+    checkpoint.load(new, folder / "checkpoint", "", 0, scopes.position).catch_up()
+    return (
+        f"{count:,} scopes of 1,000 retail baskets with default settings, every tenth equal to "
+        f"PyFIM's: {seconds:.1f} s, peak {peak:.0f} MB, {descriptors} open files\n"
+        f"  checkpoint: {middle - start:.1f} s to write, "
+        f"{time.perf_counter() - middle:.1f} s to load and mine"
+    )
+
+
+def run(benchmark, scale):
+    compile_kernels(lambda: None)
+    with tempfile.TemporaryDirectory() as folder:
+        return benchmark(scale, Path(folder))
+
+
+def main(scale=1.0):
+    for benchmark in sliding, ids, many_scopes:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            print(pool.submit(run, benchmark, scale).result())
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))
