@@ -92,7 +92,7 @@ class Board:
             kept = _fitting(sum(map(len, one.rows)) or 1 for one in news)
             self._manifests[manifest.scope] = manifest
             self._answers[manifest.scope] = Answers(
-                report, snapshot.count_in_steps, tuple(news[:kept])
+                report, snapshot.history.count_in_steps, tuple(news[:kept])
             )
 
     def drop(self, scope: str) -> None:

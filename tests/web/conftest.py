@@ -1,0 +1,20 @@
+import contextlib
+
+import pytest
+
+from tests.support.boards import Site
+
+
+@pytest.fixture
+def new_site():
+    with contextlib.ExitStack() as stack:
+
+        def new_site(board=None, **settings):
+            return stack.enter_context(contextlib.closing(Site(board, **settings)))
+
+        yield new_site
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
