@@ -29,12 +29,9 @@ def adopt(arrays: Mapping[str, NDArray[Any]], history: History) -> tuple[History
     """Fill an empty history. Give it with the names of its items."""
     last_number, *firsts = arrays["numbers"].tolist()
     for index, first in enumerate(firsts):
-        history.heartbeat()
-        rows = Rows(
-            offsets_of(arrays[f"lengths.{index}"]), arrays[f"items.{index}"].astype(np.int32)
-        )
-        removed = first + np.flatnonzero(~arrays[f"live.{index}"])
-        history = history.skipped_to(first - 1).appended(rows).without(removed)
+        items = arrays[f"items.{index}"].astype(np.int32)
+        rows = Rows(offsets_of(arrays[f"lengths.{index}"]), items)
+        history = history.restored(first, rows, arrays[f"live.{index}"])
     return history.skipped_to(last_number), json.loads(arrays["names"].tobytes())
 
 

@@ -66,13 +66,14 @@ _NO_SETS = np.empty((0, kernels.FIELDS), np.int64)
 _NO_RANKS = np.empty(0, np.int32)
 
 
+def _ranked(rows: Rows, rank_of: Ints) -> Rows:
+    ranks = rank_of.take(rows.items, mode="clip")
+    return Rows(rows.offsets, ranks).keep_items(ranks >= 0)
+
+
 class _Search:
     def __init__(self, history: History, singles: Trie, min_count: int, limits: Limits) -> None:
-        parts = []
-        for rows in history:
-            ranks = singles.rank_of.take(rows.items, mode="clip")
-            parts.append(Rows(rows.offsets, ranks).keep_items(ranks >= 0))
-        rows = Rows.join(parts)
+        rows = Rows.join([_ranked(rows, singles.rank_of) for rows in history])
         self._rows = rows.offsets, rows.items
         self._starts = offsets_of(singles.count)
         self._holders = kernels.list_holders(*self._rows, self._starts)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from itemstream.errors import UsageError
-from itemstream.mining.rows import Flags, Longs, Rows
+from itemstream.mining.rows import Flags, Ints, Longs, Rows
 
 # Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
 SEGMENT_WEIGHT = 1 << 17
@@ -138,6 +138,20 @@ class History:
             disk_bytes=disk_bytes,
             in_memory=in_memory,
         )
+
+    def renumbered(self, new_item: Ints) -> Self:
+        """Rewrite every item number."""
+        history = replace(self, segments=(), transactions=0, disk_bytes=0)
+        for segment in self.segments:
+            rows = segment.read()
+            rows = Rows(rows.offsets, new_item[rows.items])
+            history = history.restored(segment.first, rows, segment.live_flags())
+        return history.skipped_to(self.last_number)
+
+    def restored(self, first: int, rows: Rows, live: Flags) -> Self:
+        """Append what was a segment of another history, under the same numbers."""
+        self.heartbeat()
+        return self.skipped_to(first - 1).appended(rows).without(first + np.flatnonzero(~live))
 
     def skipped_to(self, last_number: int) -> Self:
         """Leave a gap in the numbers, where removed transactions were."""

@@ -21,6 +21,8 @@ from itemstream.mining.snapshot import Snapshot
 from itemstream.mining.summary import Jump, Summary
 from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Support, Thresholds, positive
 
+_SPARE_NAMES = 20_000
+
 
 class Stats(NamedTuple):
     rescans: int
@@ -67,7 +69,7 @@ class Miner:
             positive("max_itemsets", max_itemsets),
             None if max_size is None else positive("max_size", max_size),
         )
-        self._catalogue = Catalogue()
+        self._catalogue, self._review_catalogue_at = Catalogue(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
         self._history = History(folder, heartbeat or (lambda: None))
         self._model: Model | None = None
@@ -180,7 +182,7 @@ class Miner:
     def _summary(self, journal: Sequence[Flips | Jump], rescans: int, stepped: bool) -> Summary:
         model = self._current_model()
         self._history = model.history
-        return Summary(
+        summary = Summary(
             self.transactions,
             int(np.count_nonzero(model.lattice.is_frequent)),
             model.maximal_count(),
@@ -189,3 +191,17 @@ class Miner:
             journal,
             self._catalogue.names,
         )
+        if len(self._catalogue.names) >= self._review_catalogue_at:
+            self._forget_unused_items(model.prefut.item_counts)
+        return summary
+
+    def _forget_unused_items(self, item_counts: Longs) -> None:
+        """Items that have left a window would otherwise fill memory, one name at a time."""
+        names, used = self._catalogue.names, np.flatnonzero(item_counts)
+        if 2 * len(used) < len(names):
+            new_item = np.zeros(len(names), np.int32)
+            new_item[used] = np.arange(len(used))
+            self._history = self._history.renumbered(new_item)
+            self._catalogue = Catalogue(map(names.__getitem__, used.tolist()))
+            self._model = Model(self._history, self._thresholds, self._limits)
+        self._review_catalogue_at = 2 * len(self._catalogue.names) + _SPARE_NAMES

@@ -11,6 +11,9 @@ from itemstream.mining.rows import Family, Flags, Longs, Rows, offsets_of
 from itemstream.mining.summary import Jump
 from itemstream.mining.thresholds import Thresholds
 
+# Each split follows a rescan that ran into the budget, so they are dear.
+_MAX_SPLITS = 16
+
 
 class Model:
     """The mined state of a history, in item numbers."""
@@ -32,14 +35,16 @@ class Model:
     def insert(self, rows: Rows, replaces: Longs) -> list[Flips | Jump]:
         """Take transactions one at a time for as long as the trie can cover them, then in bulk."""
         journal: list[Flips | Jump] = []
-        start, length = 0, len(rows)
+        start, length, splits = 0, len(rows), 0
         while start < len(rows) and self.beyond is None:
             length = min(length, self._piece_length(replaces[start:]))
             piece = slice(start, start + length)
             if flips := self._step(rows.span(piece.start, piece.stop), replaces[piece]):
                 journal.append(flips)
                 start, length = piece.stop, len(rows)
-            elif not (length := self._shorter_length(replaces[piece])):
+                continue
+            length, splits = self._shorter_length(replaces[piece]), splits + 1
+            if not length or splits > _MAX_SPLITS:
                 break
         if start < len(rows):
             rest, removed = rows.span(start, len(rows)), replaces[start:]

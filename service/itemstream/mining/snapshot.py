@@ -13,12 +13,12 @@ from itemstream.mining.counting import count_itemset
 from itemstream.mining.history import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
 from itemstream.mining.lattice import Lattice
+from itemstream.mining.listing import UNKNOWN
 from itemstream.mining.rows import Longs, Rows
 
 if TYPE_CHECKING:
     import pandas
 
-UNKNOWN = -1
 _FLAGS = {1: True, 0: False}
 
 
@@ -151,9 +151,6 @@ class Snapshot:
     def count(self, items: Iterable[RawItem]) -> int:
         """Count any itemset, frequent or not, in one pass over history."""
         return sum(self.history.count_in_steps(items))
-
-    def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
-        return self.history.count_in_steps(items)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Give `frequent` as the columns `support` and `itemsets`, as mlxtend takes them."""

@@ -1,7 +1,7 @@
 """What one update did."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -38,6 +38,14 @@ class Summary:
     stepped: bool = True  # False if transactions were taken in bulk, hiding flips among them.
     _journal: Sequence[Flips | Jump] = field(default=(), repr=False)
     _names: Sequence[str] = field(default=(), repr=False)
+
+    def shifted(self, by: int) -> "Summary":
+        """Add to every `at`, for a miner that joined its stream part of the way through."""
+        journal = [
+            replace(entry, at=entry.at + by) if isinstance(entry, Flips) else entry
+            for entry in self._journal
+        ]
+        return replace(self, _journal=journal)
 
     @cached_property
     def maximal_changes(self) -> list[MaximalChange]:
