@@ -16,8 +16,10 @@ SEEDS = range(150)
 
 
 @pytest.fixture(autouse=True)
-def tiny_segments(monkeypatch):
+def restless_storage(monkeypatch):
+    """Even these short streams go to disk, and have their unused items forgotten."""
     monkeypatch.setattr(history, "SEGMENT_WEIGHT", 40)
+    monkeypatch.setattr("itemstream.mining.miner._SPARE_NAMES", -1000)
 
 
 class Twin:
