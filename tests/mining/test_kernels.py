@@ -10,6 +10,7 @@ import pytest
 from itemstream.mining import counting
 from itemstream.mining.closed import mine_closed
 from itemstream.mining.history import History
+from itemstream.mining.lattice import Lattice
 from itemstream.mining.pairs import PairCounts, TooManyPairsError
 from itemstream.mining.rescan import Limits, rescan
 from itemstream.mining.rows import Rows, offsets_of
@@ -35,10 +36,10 @@ def item_counts(lists):
     return np.bincount(rows_of(lists).items, minlength=len(ITEMS))
 
 
-def trie_of(lists, lower):
+def trie_of(lists, lower, budget=10_000):
     counts = item_counts(lists)
     empty = Trie.of_items(np.empty(0, np.int32), counts)
-    return rescan(empty, History().appended(rows_of(lists)), counts, lower, Limits(10_000))
+    return rescan(empty, History().appended(rows_of(lists)), counts, lower, Limits(budget))
 
 
 def sets_of(trie):
@@ -118,9 +119,10 @@ def test_too_many_distinct_pairs_are_refused():
         PairCounts(40, 100).add(rows_of([ITEMS]), np.array([*ITEMS, -1], np.int32))
 
 
-@pytest.mark.parametrize("budget", [15, 10_000])
+@pytest.mark.parametrize("budget", [15, 60, 400, 1500, 10_000])
 def test_the_closed_miner_finds_the_lowest_threshold_that_fits(lists, budget):
-    found = mine_closed(History().appended(rows_of(lists)), item_counts(lists), 3, Limits(budget))
+    trie, history = trie_of(lists, 3, budget), History().appended(rows_of(lists))
+    found = mine_closed(Lattice(trie, trie.count, 3), history, item_counts(lists), Limits(budget))
     closed = oracle.closed(oracle.frequent(lists, 3))
     counts = sorted(closed.values(), reverse=True)
     assert found.min_count == (counts[budget] + 1 if len(counts) > budget else 3)

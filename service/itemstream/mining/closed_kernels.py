@@ -15,14 +15,35 @@ _FOUND, _START, _NEXT, _STOP = range(4)
 
 
 @kernel
-def list_holders(offsets: Longs, items: Ints, starts: Longs) -> Ints:
-    """Give, rank by rank, the rows that hold it."""
-    holders, cursors = np.empty(len(items), np.int32), starts.copy()
+def reduce_rows(offsets: Longs, items: Ints, rank_of: Ints, min_size: int) -> tuple[Longs, Ints]:
+    """Turn items into ranks, dropping those with none, and the rows left under `min_size`."""
+    kept_offsets, ranks = np.zeros(len(offsets), np.int64), np.empty(len(items) + 1, np.int32)
+    rows = 0
+    for row in range(len(offsets) - 1):
+        end = kept_offsets[rows]
+        for place in range(offsets[row], offsets[row + 1]):
+            ranks[end] = rank_of[min(items[place], len(rank_of) - 1)]
+            end += ranks[end] >= 0
+        if end - kept_offsets[rows] >= min_size:
+            rows += 1
+            kept_offsets[rows] = end
+    return kept_offsets[: rows + 1].copy(), ranks[: kept_offsets[rows]].copy()
+
+
+@kernel
+def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Ints]:
+    """Give, rank by rank, the rows that hold it: where each list starts, and the lists."""
+    starts = np.zeros(ranks + 2, np.int64)
+    for rank in items:
+        starts[rank + 2] += 1
+    for rank in range(ranks):
+        starts[rank + 2] += starts[rank + 1]
+    holders = np.empty(len(items), np.int32)
     for row in range(len(offsets) - 1):
         for place in range(offsets[row], offsets[row + 1]):
-            holders[cursors[items[place]]] = row
-            cursors[items[place]] += 1
-    return holders
+            holders[starts[items[place] + 1]] = row
+            starts[items[place] + 1] += 1
+    return starts[:-1], holders
 
 
 @kernel
@@ -70,8 +91,21 @@ def admit(tally: Longs, by_count: Longs, count: int, size: int) -> None:
 
 
 @kernel
+def admit_all(tally: Longs, by_count: Longs, counts: Longs, sizes: Longs) -> None:
+    for each in range(len(counts)):
+        if counts[each] >= tally[THRESHOLD]:
+            admit(tally, by_count, counts[each], sizes[each])
+
+
+@kernel
 def descend(
-    bitmaps: Longs, counts: Longs, barred: int, root_size: int, tally: Longs, by_count: Longs
+    bitmaps: Longs,
+    counts: Longs,
+    barred: int,
+    root_size: int,
+    min_size: int,
+    tally: Longs,
+    by_count: Longs,
 ) -> tuple[Longs, Longs]:
     """Find the closed supersets of a closed root that add none of the first `barred` live items.
 
@@ -123,7 +157,8 @@ def descend(
         size = found[parent * FIELDS + SIZE] + end - added_end
         found[entry + PARENT], found[entry + ADDED_END], found[entry + SIZE] = parent, end, size
         found[entry + COUNT], found[entry + BEST_SUPERSET] = count, best
-        admit(tally, by_count, count, size)
+        if size >= min_size:
+            admit(tally, by_count, count, size)
         depth += 1
         frames[depth, _FOUND], frames[depth, _START] = sets, stop
         frames[depth, _NEXT], frames[depth, _STOP] = first_open, top

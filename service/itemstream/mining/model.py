@@ -69,7 +69,7 @@ class Model:
         self.lattice = Lattice(prefut.trie, prefut.trie.count.copy(), min_count)
         self.beyond: ClosedSets | None = None
         if not is_whole and limits.max_size is None:
-            self.beyond = mine_closed(history, prefut.item_counts, min_count, limits)
+            self.beyond = mine_closed(self.lattice, history, prefut.item_counts, limits)
         elif not is_whole:
             self.beyond = mine_closed_within_size(
                 prefut.trie, history, prefut.item_counts, min_count, limits

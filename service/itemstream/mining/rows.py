@@ -74,6 +74,11 @@ class Family:
     sets: Rows
     counts: Longs
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(Rows.join([part.sets for part in parts]), counts)
+
     def __len__(self) -> int:
         return len(self.counts)
 
