@@ -112,6 +112,7 @@ def test_spmf_remarks_are_skipped_and_its_names_used(read):
         LINE_ITEMS + "Total,,15\n,,15\nExported on 1 May\n",
         LINE_ITEMS.replace("café,4", 'café,"two\nlines, here"'),
         LINE_ITEMS.replace("café,4", "café"),
+        LINE_ITEMS.replace("1,007", "\uff11,007"),
         LINE_ITEMS + "1,007,3\n3,,0\n",
     ],
 )
@@ -151,6 +152,10 @@ def test_baskets_of_one_length_are_not_taken_for_a_table(read, text):
         ("l.csv", "tea,jam\n1,0\n1,1\n", {}, "a column for each item"),
         ("b.csv", "Sales report\n\n" + BASKET_ROWS, {}, "--skip-lines 1"),
         ("b.csv", "# From: tills\n# On: Monday\n" + BASKET_ROWS, {}, "--skip-lines 2"),
+        ("b.csv", '"tea,jam"\n"tea"\n"egg,tea"\n', {}, "whole basket in one cell"),
+        ("b.csv", "1 2\n2 3\n", {}, "--input-format fimi"),
+        ("b.csv", ",0,1\n0,a,b\n1,a,\n2,b,c\n3,c,\n4,a,c\n", {}, "number its rows"),
+        ("l.csv", "order,sku\n1,tea\n#N/A,jam\n", COLUMNS, "its 'order' is #N/A"),
         ("b.csv", "a,b;c\nd;e,f\n", {}, "--delimiter"),
         ("b.csv", 'a,b\n"c\nd\n', {}, "line 2: a quote opens"),
         ("b.csv", 'a,b\n"c,a\nd,e"\n', {}, "line 2: a cell runs on"),

@@ -1,7 +1,6 @@
 """Reads the time at --time-path."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -21,11 +20,10 @@ _NUMBER = re.compile(r"\d{1,20}(\.\d*)?")
 
 def epoch_milliseconds(value: Any, zone: tzinfo, pattern: str | None) -> int:
     """Read ISO 8601, a Unix time or, given one, a strptime pattern. `zone` is the fallback."""
-    time = -1
-    if type(value) in (int, float) or (type(value) is str and not _SERIAL_DAY.fullmatch(value)):
-        with suppress(ValueError, OverflowError):
-            text = f"{Decimal(str(value)):f}" if type(value) is float else str(value).strip()
-            time = _read(text, zone, pattern)
+    try:
+        time = _read(value, zone, pattern)
+    except (ValueError, OverflowError):
+        time = -1
     if not 0 <= time <= LATEST_TIME:
         expected = (
             f"of the form {pattern} (--time-format)"
@@ -41,14 +39,17 @@ def epoch_milliseconds(value: Any, zone: tzinfo, pattern: str | None) -> int:
     return time
 
 
-def _read(text: str, zone: tzinfo, pattern: str | None) -> int:
+def _read(value: Any, zone: tzinfo, pattern: str | None) -> int:
+    text = f"{Decimal(str(value)):f}" if type(value) is float else str(value).strip()
     if pattern:
         moment = datetime.strptime(text, pattern)
-    elif _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
-        return _from_unix_time(text)
-    else:
+    elif "-" in text or not _NUMBER.fullmatch(text) or _COMPACT_DATE.fullmatch(text):
         moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace("/", "-"))
-    return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // _MILLISECOND
+    elif type(value) is str and _SERIAL_DAY.fullmatch(text):
+        raise ValueError(text)
+    else:
+        return _from_unix_time(text)
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MILLISECOND
 
 
 def _from_unix_time(text: str) -> int:

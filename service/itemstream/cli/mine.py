@@ -1,5 +1,7 @@
 """`itemstream mine`: the service's mining over a file, with no broker."""
 
+import atexit
+import gc
 import logging
 import time
 from itertools import chain, islice
@@ -28,6 +30,10 @@ class Options(MiningSettings, OutputSettings, FileSettings, WindowSettings):
 
 
 def run(options: Options) -> int:
+    # Looking for cycles among baskets and Numba's modules would take a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
     from itemstream.baskets.files.reading import read_events
 
     now = time.time_ns() // 1_000_000

@@ -20,8 +20,10 @@ def read_basket_rows(
     sample = cells.sample_rows(text, delimiter)
     header_line = layout.numbered_header(sample) if settings.skip_lines is None else None
     header = dict(sample).get(header_line or 0)
-    if header is None:
-        _refuse_other_layouts(text, settings, sample)
+    if header is None and settings.input_format is None:
+        _refuse_other_layouts(text, sample)
+    if header is None and settings.skip_lines is None:
+        _check_for_title(text, sample)
     for number, row in cells.read_rows(text, delimiter):
         if header_line and (number < header_line or cells.without_padding(row) == header):
             continue
@@ -41,22 +43,34 @@ def _choose_delimiter(text: Text, usual: str) -> str:
     return best
 
 
-def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[cells.Row]) -> None:
-    if settings.input_format is None and layout.is_yes_or_no_table(sample):
-        raise UsageError(
-            f"{text.name} looks like a table with a column for each item and a yes or no in each "
-            "cell. List each basket's items in a row instead. If that is what the rows hold, set "
-            "--input-format baskets."
+def _refuse_other_layouts(text: Text, sample: list[cells.Row]) -> None:
+    if layout.is_yes_or_no_table(sample):
+        problem = (
+            "looks like a table with a column for each item and a yes or no in each cell. List "
+            "each basket's items in a row instead."
         )
-    if settings.input_format is None and (heading := layout.table_heading(sample)):
-        raise UsageError(
-            f"{text.name} looks like a table with one item a row, not a basket a row. Its top row "
-            f"is {', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
-            "--basket-column and --item-column. If each row is a basket after all, set "
-            "--input-format baskets (and --skip-lines 1 for a header)."
+    elif heading := layout.table_heading(sample):
+        problem = (
+            "looks like a table with one item a row, not a basket a row. Its top row is "
+            f"{', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
+            "--basket-column and --item-column."
         )
-    if settings.skip_lines is not None:
+    elif layout.has_row_numbers(sample):
+        problem = "seems to number its rows in the first column. Remove that column."
+    elif layout.is_packed_in_one_column(sample):
+        problem = (
+            "seems to have each whole basket in one cell. Remove the quotes around the rows or, "
+            "if spaces separate the items, set --input-format fimi."
+        )
+    else:
         return
+    raise UsageError(
+        f"{text.name} {problem} If each row is a basket and each cell an item after all, set "
+        "--input-format baskets (and --skip-lines 1 for a header)."
+    )
+
+
+def _check_for_title(text: Text, sample: list[cells.Row]) -> None:
     if line := layout.title_end(sample):
         raise UsageError(
             f"{text.name} starts with {brief(sample[0][1][0])}, which looks like a title. Set "

@@ -8,12 +8,14 @@ from itemstream.baskets.files.cells import Row
 
 _MAX_TITLE_ROWS = 10
 _ENOUGH_BASKETS = 10
+_ENOUGH_ROWS = 5
 _NUMBERED = re.compile(r"(?:item|product|article|sku|col|column|v|x)[ _.#-]*(\d+)", re.IGNORECASE)
 _COLUMN_NAME = re.compile(
     r"(?:order|invoice|basket|transaction|receipt|cart|customer|member|item|product|stock|sku"
     r"|t?id)[ _-]?(?:s|\(s\)|id|no|number|name|code|description)?\.?",
     re.IGNORECASE,
 )
+_LIST = re.compile(r"[,;]\S|^\d+( \d+)+$")
 _DIGIT = re.compile(r"\d")
 _YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "yes", "no", "?"})
 
@@ -46,6 +48,20 @@ def title_end(rows: Sequence[Row]) -> int | None:
         if cell.startswith(("# ", "```")) or (" " in cell and next_line > line + 1)
     ]
     return max(ends, default=None)
+
+
+def is_packed_in_one_column(rows: Sequence[Row]) -> bool:
+    """Say whether every row is one cell, and most of those hold what looks like a list."""
+    lists = sum(bool(_LIST.search(cells[0])) for _, cells in rows)
+    return 2 * lists > len(rows) > 1 and all(len(cells) == 1 for _, cells in rows)
+
+
+def has_row_numbers(rows: Sequence[Row]) -> bool:
+    body = [cells for _, cells in rows[1:]]
+    if len(body) < _ENOUGH_ROWS or all(len(cells) == 1 for cells in body):
+        return False
+    firsts = [cells[0] for cells in body]
+    return any(firsts == [str(start + n) for n in range(len(body))] for start in (0, 1, 2))
 
 
 def is_yes_or_no_table(rows: Sequence[Row]) -> bool:

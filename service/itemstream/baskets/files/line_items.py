@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -21,6 +22,8 @@ from itemstream.settings.paths import FieldPath
 logger = logging.getLogger(__name__)
 
 _MAX_TITLE_ROWS = 50
+# Taken for names, these would gather unrelated rows into one basket.
+_NO_VALUE = frozenset({"", "NAN", "NULL", "NA", "N/A", "#N/A", "#REF!", "#VALUE!", "#DIV/0!"})
 _DIGIT = re.compile(r"\d")
 # Of a basket's rows, the first of the highest rank gives the record its fields.
 _FILTERED, _KEPT, _CANCELLED = range(3)
@@ -51,20 +54,21 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
         if len(row) != len(header):
             row = _fitted(text, number, row, len(header))
         key, item, *fields = cells.contents(text, number, pick(row), delimiter)
-        if not key and item:
+        if item and key.upper() in _NO_VALUE:
             raise text.error(
                 number,
                 f"the item {brief(item)} is in no basket, as its {header[basket_place]!r} is "
-                "empty. Fill that column in on every row, or remove the row.",
+                f"{key or 'empty'}. Fill that column in on every row, or remove the row.",
             )
         if not key or (key == header[basket_place] and item == header[item_place]):
             continue
         # Each store may number its receipts from 1.
-        group = item_name(key), "" if scope_place is None else item_name(fields[scope_place])
+        scope = "" if scope_place is None else item_name(fields[scope_place])
+        group = unicodedata.normalize("NFKC", key), scope
         rank = ranker.rank(fields)
         basket = baskets.get(group)
         if basket is None:
-            basket = baskets[group] = Basket(number, group[0], fields, rank)
+            basket = baskets[group] = Basket(number, key, fields, rank)
         elif rank > basket.rank:
             basket.fields, basket.rank = fields, rank
         if item and rank != _FILTERED:
