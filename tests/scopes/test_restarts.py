@@ -14,6 +14,7 @@ from itemstream.scopes import checkpoint
 from itemstream.scopes.codec import decode
 from itemstream.scopes.scope_set import ScopeSet
 from itemstream.scopes.trim import Trim
+from itemstream.settings.input import InputSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from tests.scopes.logs import COUNT_ALL, DAY, MONDAY, Pipeline, Record, singles
@@ -210,3 +211,12 @@ def test_the_first_stored_formats_are_still_read():
 def test_an_unreadable_trim_is_refused_with_the_way_out():
     with pytest.raises(ItemstreamError, match="itemstream reset"):
         Trim.decode(b"12")
+
+
+def test_a_checkpoint_is_written_under_settings_that_hold_other_groups(tmp_path):
+    class Options(InputSettings, WindowSettings):
+        pass
+
+    scopes = ScopeSet(Options(window="last:3", exclude=("bag",)), COUNT_ALL)
+    assert checkpoint.save(scopes, tmp_path / "checkpoint", "log")
+    assert load(tmp_path / "checkpoint") is not None

@@ -68,17 +68,10 @@ class Revisions:
         rows, slots, tangled = self.rows[places], self._slots[places], self._tangled[places]
         arrivals, table = self._arrivals, self._index.slots
         expiries, digests = arrivals.expiries[rows], self._digests[rows]
-        knots = rows[tangled]
-        newest = dict(
-            zip(slots[tangled].tolist(), table[slots[tangled], NUMBER:].tolist(), strict=True)
-        )
-        columns = (
-            slots[tangled],
-            digests[tangled],
-            arrivals.horizons[knots],
-            arrivals.retracts[knots],
-        )
-        details = zip(*(column.tolist() for column in columns), strict=True)
+        known = table[slots[tangled], NUMBER:].tolist()
+        newest = dict(zip(slots[tangled].tolist(), known, strict=True))
+        columns = slots, digests, arrivals.horizons[rows], arrivals.retracts[rows]
+        details = zip(*(column[tangled].tolist() for column in columns), strict=True)
         row_list, numbers = rows.tolist(), np.arange(len(rows))
         for start, stop in scope.runs(expiries, tangled):
             run, expiry = row_list[start:stop], expiries.item(start)

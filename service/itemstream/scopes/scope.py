@@ -12,7 +12,6 @@ from itemstream.mining.summary import Summary
 from itemstream.scopes.arrivals import Arrivals
 from itemstream.scopes.entry import FOREVER, NO_TIME
 from itemstream.scopes.pane import Pane
-from itemstream.scopes.renumbered import RenumberedSummary
 from itemstream.scopes.windows import Bounds, WindowRules
 
 
@@ -98,7 +97,7 @@ class Scope:
             return [] if moved or summaries else None
         summaries = self._current.catch_up() or summaries
         if self.numbers_skipped:
-            summaries = [RenumberedSummary.of(each, self.numbers_skipped) for each in summaries]
+            summaries = [each.shifted(self.numbers_skipped) for each in summaries]
         return summaries or None
 
     def oldest_offset(self) -> int:
