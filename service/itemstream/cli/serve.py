@@ -26,7 +26,7 @@ def run(options: Options) -> int:
     from itemstream.web import server
 
     _tune_interpreter()
-    board = Board(fold_case=options.fold_case, snapshot_seconds=options.snapshot_seconds)
+    board = Board(fold_case=options.fold_case)
     health = Health()
     with closing(server.start(options, board, health)) as http:
         serve(options, board, health, stop, http.url)

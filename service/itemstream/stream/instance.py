@@ -25,4 +25,5 @@ class Instance:
     board: Board
     url: str | None
     folder: StateFolder
+    intake_id: str  # Its transactional id. A recovery that reuses it aborts what was left open.
     totals: Totals = field(default_factory=Totals)

@@ -8,7 +8,7 @@ from itemstream.scopes.entry import Mark
 from itemstream.scopes.progress import Progress
 from itemstream.scopes.routing import pack
 from itemstream.stream.input_gaps import resume_offsets
-from itemstream.stream.instance import Totals
+from itemstream.stream.instance import Instance
 from itemstream.stream.lag import InputLag
 from itemstream.stream.ledger import Position
 from itemstream.stream.membership import Membership, Tenure
@@ -23,19 +23,26 @@ _IDLE_POLL_SECONDS = 0.5
 _FETCH = {"fetch_min_bytes": 64 * 1024, "fetch_max_wait_ms": 100}
 
 
-def run_intake(session: Session, transactional_id: str, totals: Totals) -> None:
+def run_intake(session: Session, instance: Instance) -> None:
     """Work until an error or a stop. What was read and not committed is simply read again."""
     settings, names = session.settings, session.names
     batcher = Batcher(settings)
     partitions = session.partitions(names.input)
     with (
-        closing(Writer(settings, transactional_id, SHORT_SECONDS)) as writer,
+        closing(Writer(settings, instance.intake_id, SHORT_SECONDS)) as writer,
         closing(Membership(settings, names.intake_group, partitions, **_FETCH)) as membership,
     ):
         session.pulse.not_ready("joining its group")
+        checking = Timer(1, due_now=False)
+
+        def check() -> None:
+            session.pulse.check()
+            if checking.ticks():  # The client can lose a join that a change to the topic set off.
+                session.check_unchanged(names.input)
+
         while True:
-            tenure = membership.join(session.pulse.check)
-            with closing(InputLag(session, totals)) as lag:
+            tenure = membership.join(check)
+            with closing(InputLag(session, instance.totals)) as lag:
                 _Shift(session, writer, membership, tenure, batcher, lag).work()
 
 

@@ -43,7 +43,6 @@ class Membership:
         self, settings: StreamSettings, group: str, partitions: list[TopicPartition], **config: Any
     ) -> None:
         session_milliseconds = int(settings.session_timeout_seconds * 1000)
-        self._partitions = partitions
         self.consumer = new_consumer(
             settings,
             group_id=group,
@@ -54,14 +53,18 @@ class Membership:
             **config,
         )
         self.consumer.subscribe([partitions[0].topic], listener=_Parker(self.consumer))
+        try:
+            # A leader that has not heard of the partitions yet would hand out none.
+            self.consumer.beginning_offsets(partitions, 10_000)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.consumer.close(autocommit=False, timeout_ms=_CLOSE_MILLISECONDS)
 
     def join(self, check: Callable[[], None]) -> Tenure:
         """Poll until the group is stable. A join that ends between two polls is thrown away."""
-        # A leader that has not heard of the partitions yet would hand out none.
-        self.consumer.beginning_offsets(self._partitions)
         self.consumer.pause(*self.consumer.assignment())
         deadline = time.monotonic() + 2 * self.consumer.config["max_poll_interval_ms"] / 1000
         while True:

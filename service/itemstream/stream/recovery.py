@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from kafka import errors
 
@@ -19,6 +20,7 @@ from itemstream.stream.connection import BrokerUnreachableError, access_denied
 from itemstream.stream.private import causes
 
 logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
 _LONGEST_PAUSE_SECONDS = 5
 _RECOVERED_SECONDS = 60
@@ -66,7 +68,7 @@ class Pulse:
         self.health.set_ready(False, f"{self.stage}: {reason}", part=self.stage)
 
 
-def keep_trying(attempt: Callable[[], None], pulse: Pulse) -> None:
+def keep_trying(attempt: Callable[[], Result], pulse: Pulse) -> Result | None:
     """Run `attempt` until it returns or a stop is asked for. Raise what no retry can mend."""
     failures = surprises = 0
     while not pulse.stopping():

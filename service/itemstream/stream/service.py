@@ -2,8 +2,8 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import closing
 
 from itemstream.answers.board import Board
@@ -32,90 +32,82 @@ def serve(
     stop: threading.Event,
     url: str | None = None,
 ) -> None:
-    """Run until `stop` is set, which this also does before it raises what it cannot go on from.
+    """Run until `stop` is set, or set it and raise what the service cannot go on from.
 
     `url` is where this instance's HTTP API can be reached.
     """
-    with closing(StateFolder(settings.state_dir, settings.output_topic)) as folder:
-        _Service(settings, Instance(board, url, folder), health, stop).run()
+    try:
+        intake, miner = Pulse("intake", health, stop), Pulse("miner", health, stop)
+        miner.not_ready("starting")
+        landmark = _prepare(settings, intake)
+        if landmark is None or stop.is_set():
+            return
+        with closing(StateFolder(settings.state_dir, settings.output_topic)) as folder:
+            instance = Instance(
+                board, url, folder, Names.of(settings).new_intake_transactional_id()
+            )
+            stages = {
+                pulse.stage: _start(work, settings, instance, pulse, landmark)
+                for work, pulse in ((run_intake, intake), (run_miner, miner))
+            }
+            while not stop.wait(0.5):
+                if health.ready():
+                    board.set_status(instance.totals.transactions, instance.totals.records_waiting)
+            health.set_ready(False, "stopping")
+            _finish(stages)
+    finally:
+        stop.set()
 
 
-class _Service:
-    def __init__(
-        self, settings: StreamSettings, instance: Instance, health: Health, stop: threading.Event
-    ) -> None:
-        self._settings = settings
-        self._instance = instance
-        self._health = health
-        self._stop = stop
-        self._errors: list[BaseException] = []
-        self._landmark: Landmark | None = None
-        self._opened = threading.Event()
+def _prepare(settings: StreamSettings, pulse: Pulse) -> Landmark | None:
+    """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
 
-    def run(self) -> None:
-        metrics.SNAPSHOT_INTERVAL.set(self._settings.snapshot_seconds)
-        threads = [self._start("intake", self._intake), self._start("miner", self._miner)]
-        totals = self._instance.totals
-        while not self._stop.wait(0.5):
-            if self._health.ready():
-                self._instance.board.set_status(totals.transactions, totals.records_waiting)
-        self._health.set_ready(False, "stopping")
-        deadline = time.monotonic() + STOP_SECONDS
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-            if thread.is_alive():
-                logger.warning(
-                    "The %s did not finish in %d s, and is cut short. Nothing is lost.",
-                    *(thread.name, STOP_SECONDS),
-                )
-        if self._errors:
-            raise self._errors[0]
-        logger.info("Stopped.")
+    def open_landmark() -> Landmark:
+        with open_session(settings, pulse) as session:
+            return session.landmark
 
-    def _start(self, stage: str, work: Callable[[Pulse], None]) -> threading.Thread:
-        pulse = Pulse(stage, self._health, self._stop)
-        pulse.not_ready("starting")
-
-        def run() -> None:
-            try:
-                work(pulse)
-            except BaseException as error:
-                self._errors.append(error)
-                self._stop.set()
-
-        thread = threading.Thread(target=run, name=stage, daemon=True)
-        thread.start()
-        return thread
-
-    def _intake(self, pulse: Pulse) -> None:
-        # One id for the process's life, so that a recovery aborts its own open transaction at once.
-        transactional_id = Names.of(self._settings).new_intake_transactional_id()
-
-        def work(session: Session) -> None:
-            if self._landmark is None:
-                self._landmark = session.landmark
-                metrics.LOG_PARTITIONS.set(session.landmark.log_partitions)
-                logger.info("Mining %s into %s.", session.names.input, session.names.itemsets)
-                self._opened.set()
-            run_intake(session, transactional_id, self._instance.totals)
-
-        self._keep_working(work, pulse)
-
-    def _miner(self, pulse: Pulse) -> None:
-        pulse.not_ready("compiling its kernels")
+    metrics.SNAPSHOT_INTERVAL.set(settings.snapshot_seconds)
+    if landmark := keep_trying(open_landmark, pulse):
+        metrics.LOG_PARTITIONS.set(landmark.log_partitions)
+        pulse.not_ready("compiling the kernels")
         compile_kernels(
             lambda: logger.info("Compiling the mining kernels. This happens only once.")
         )
-        pulse.not_ready("starting")
-        # Intake goes first, so that topics are made, and a wait is announced, only once.
-        while not self._opened.wait(0.1):
-            if pulse.stopping():
-                return
-        self._keep_working(lambda session: run_miner(session, self._instance), pulse)
+        logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
+    return landmark
 
-    def _keep_working(self, work: Callable[[Session], None], pulse: Pulse) -> None:
-        def attempt() -> None:
-            with open_session(self._settings, pulse, self._landmark) as session:
-                work(session)
 
-        keep_trying(attempt, pulse)
+def _start(
+    work: Callable[[Session, Instance], None],
+    settings: StreamSettings,
+    instance: Instance,
+    pulse: Pulse,
+    landmark: Landmark,
+) -> Future[None]:
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        with open_session(settings, pulse, landmark) as session:
+            work(session, instance)
+
+    def run() -> None:
+        try:
+            outcome.set_result(keep_trying(attempt, pulse))
+        except BaseException as error:
+            outcome.set_exception(error)
+        pulse.stop.set()
+
+    # A daemon, so that a stage that is stuck on a dead broker cannot hold up the exit.
+    threading.Thread(target=run, name=pulse.stage, daemon=True).start()
+    return outcome
+
+
+def _finish(stages: dict[str, Future[None]]) -> None:
+    done, _ = wait(stages.values(), STOP_SECONDS)
+    for stage, outcome in stages.items():
+        if outcome in done:
+            outcome.result()
+        else:
+            message = "The %s did not finish in %d s, and is cut short. Nothing is lost."
+            logger.warning(message, stage, STOP_SECONDS)
+    logger.info("Stopped.")

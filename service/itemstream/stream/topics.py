@@ -13,13 +13,12 @@ from itemstream.stream.connection import TopicFacts, describe_topic, topic_confi
 from itemstream.stream.names import Names
 from itemstream.stream.recovery import Pulse, StaleError
 from itemstream.stream.settings import StreamSettings
-from itemstream.stream.transactions import MAX_RECORD_BYTES
+from itemstream.stream.transactions import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact"}
-_ROOMY = {"max.message.bytes": str(MAX_RECORD_BYTES)}
 # Only closed segments are compacted, and these topics are read whole at every start.
 _SHORT_SEGMENTS = {"segment.ms": "600000"}
 _LOOKS = 20
@@ -64,7 +63,7 @@ class Topics:
         self._grow(name, facts, ledger.PARTITIONS)
 
     def ensure_log(self, partitions: int) -> TopicFacts:
-        return self._ensure(self._names.log, partitions, _KEPT | _ROOMY)
+        return self._ensure(self._names.log, partitions, _KEPT)
 
     def ensure_outputs(self, partitions: int) -> None:
         """Give each log partition a partition of its own in each topic of results.
@@ -74,7 +73,7 @@ class Topics:
         names = self._names
         retention = str(int(self._settings.row_retention_hours * 3_600_000))
         for name in self.row_topics:
-            configs = {"cleanup.policy": "delete", "retention.ms": retention, **_ROOMY}
+            configs = {"cleanup.policy": "delete", "retention.ms": retention}
             self._grow(name, self._ensure(name, partitions, configs), partitions)
             self._require(name, {"cleanup.policy": "delete"}, "a snapshot's rows share one key")
         facts = self._ensure(names.snapshots, partitions, _COMPACTED | _SHORT_SEGMENTS)
@@ -98,6 +97,7 @@ class Topics:
     def _ensure(self, name: str, partitions: int, configs: dict[str, str]) -> TopicFacts:
         if facts := describe_topic(self._admin, name):
             return facts
+        configs = configs | {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
         replicas = self._settings.replication_factor or -1
         wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
         try:

@@ -13,12 +13,15 @@ from itemstream.answers.records import Location
 from itemstream.errors import ItemstreamError
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.stream.connection import new_producer
+from itemstream.stream.private import causes
 
 # Readers wait behind a dead writer's transaction until it times out, unless a successor takes
 # over its id. So only writers that have successors are given long.
 SHORT_SECONDS = 10
 LONG_SECONDS = 600
-MAX_RECORD_BYTES = 8 * 1024 * 1024
+# Kafka's own default. Log entries are split to fit, and the limits on a basket bound a row.
+MAX_MESSAGE_BYTES = 1_048_588
+_TOO_LARGE = errors.MessageSizeTooLargeError, errors.RecordListTooLargeError
 _RECORDS_IN_FLIGHT = 10_000  # Nothing else bounds the producer's buffer.
 
 
@@ -33,10 +36,10 @@ class Writer:
             settings,
             transactional_id=transactional_id,
             transaction_timeout_ms=timeout_seconds * 1000,
-            max_request_size=MAX_RECORD_BYTES,
         )
         self._patience = min(timeout_seconds, 30)
-        self._unconfirmed: list[tuple[str, Any]] = []
+        self._unconfirmed: list[Any] = []
+        self._topics: set[str] = set()
         try:
             self._producer.init_transactions()
         except BaseException:
@@ -48,9 +51,18 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        self._topics.clear()
         self._producer.begin_transaction()
-        yield
-        self.confirm()
+        try:
+            yield
+            self.confirm()
+        except errors.KafkaError as error:
+            if not any(isinstance(cause, _TOO_LARGE) for cause in causes(error)):
+                raise
+            raise ItemstreamError(
+                f"A record is too large for the topic {' or '.join(sorted(self._topics))}, and "
+                f"nothing was dropped. Raise the topic's max.message.bytes to {MAX_MESSAGE_BYTES}."
+            ) from None
         self._producer.commit_transaction()
 
     def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> None:
@@ -62,10 +74,10 @@ class Writer:
         receipt = Receipt(topic, partition)
         send, values = self._producer.send, iter(values)
         while chunk := list(islice(values, _RECORDS_IN_FLIGHT)):
-            with _explaining_size(topic):
-                futures = [send(topic, value, key, None, partition) for value in chunk]
+            self._topics.add(topic)
+            futures = [send(topic, value, key, None, partition) for value in chunk]
             receipt.extend(futures)
-            self._unconfirmed += [(topic, future) for future in futures]
+            self._unconfirmed += futures
             if len(self._unconfirmed) >= _RECORDS_IN_FLIGHT:
                 self.confirm()
         return receipt
@@ -83,10 +95,9 @@ class Writer:
         """Wait until the broker has every record. A commit can succeed with some of them lost."""
         self._producer.flush(self._patience)
         deadline = time.monotonic() + self._patience
-        for topic, future in self._unconfirmed:
+        for future in self._unconfirmed:
             if not future.succeeded():
-                with _explaining_size(topic):
-                    future.get(max(deadline - time.monotonic(), 0))
+                future.get(max(deadline - time.monotonic(), 0))
         self._unconfirmed.clear()
 
 
@@ -106,15 +117,3 @@ class Receipt:
             return None
         first, last = (future.value.offset for future in self._ends)
         return Location(self._topic, self._partition, first, last)
-
-
-@contextmanager
-def _explaining_size(topic: str) -> Iterator[None]:
-    try:
-        yield
-    except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError):
-        raise ItemstreamError(
-            f"A record is too large for the topic {topic}; nothing was dropped. Raise the topic's "
-            f"max.message.bytes to {MAX_RECORD_BYTES}. If it is there already, an itemset is "
-            "longer than that: restart with --max-size."
-        ) from None
