@@ -91,3 +91,15 @@ def test_standard_input_is_sent_as_it_comes(deployment):
         process.stdin.flush()
         eventually(lambda: deployment.rows(deployment.names.input) == [["tea"]], "the record")
     assert process.returncode == 0
+
+
+def test_a_filtered_basket_retracts_its_id_and_counts_for_no_reader(produce, deployment):
+    flags = {"id_path": "order", "where": ["order!=C*"]}
+    assert produce("l.csv", LINE_ITEMS, **COLUMNS, **flags).status == 0
+    assert {"order": "C2"} in deployment.rows(deployment.names.input)
+    events = as_served(deployment, **flags)
+    assert dict(zip(events.ids, events.retracts, strict=True)) == {
+        "1": False,
+        "C2": True,
+        "3": False,
+    }

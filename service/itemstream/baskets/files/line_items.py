@@ -37,6 +37,10 @@ class Basket:
     rank: int
     items: list[str] = field(default_factory=list)
 
+    def counted_items(self) -> list[str] | None:
+        """Give None for a basket that is filtered or cancelled."""
+        return list(dict.fromkeys(self.items)) if self.rank == _KEPT else None
+
 
 def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
     """Give baskets in order of first appearance, once the whole file has been read."""

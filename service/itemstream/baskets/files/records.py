@@ -48,7 +48,7 @@ def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
             yield from _read_json_lines(text)
         elif form == "lines":
             for basket in read_line_items(text, settings):
-                value = shape.value(list(dict.fromkeys(basket.items)), basket.fields)
+                value = shape.value(basket.counted_items(), basket.fields)
                 yield Record(basket.line, value, basket.key.encode())
         else:
             if form == "fimi":

@@ -21,13 +21,16 @@ class Shape:
         self._clean = lru_cache(100_000)(Cleaner(settings).name) if cleans else None
         self._is_plain = settings.items_path == DEFAULT_ITEMS_PATH and not self._paths
 
-    def value(self, items: list[str], fields: Sequence[str] = ()) -> bytes:
-        """`fields` has a value for each of the settings' `field_paths`."""
-        if self._clean:
+    def value(self, items: list[str] | None, fields: Sequence[str] = ()) -> bytes:
+        """`fields` has a value for each of the settings' `field_paths`.
+
+        A basket that must not count has no items, not even [], so that no reader can count it.
+        """
+        if items and self._clean:
             items = list(filter(None, map(self._clean, items)))
         if self._is_plain:
             return to_json({DEFAULT_ITEMS_PATH: items})
-        document = _nested(self._items_path.steps, items)
+        document = {} if items is None else _nested(self._items_path.steps, items)
         for path, value in zip(self._paths, fields, strict=True):
             if not path.is_key:
                 leaf = [value] if path.spreads else value
