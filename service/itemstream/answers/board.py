@@ -66,14 +66,9 @@ class Board:
     """Holds each scope's newest report. Any thread may call any method, and none of them waits."""
 
     def __init__(
-        self,
-        *,
-        fold_case: bool = False,
-        snapshot_seconds: float = 10,
-        clock: Callable[[], float] = time.monotonic,
+        self, *, fold_case: bool = False, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.fold_case = fold_case
-        self.snapshot_seconds = snapshot_seconds
         self.clock = clock
         self._lock = threading.Lock()
         self._manifests: dict[str, Manifest] = {}

@@ -1,6 +1,7 @@
 """`itemstream demo`: a broker, a synthetic shop, the service and live results."""
 
 import contextlib
+import logging
 import signal
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from itemstream.settings.http import HttpSettings
 from itemstream.settings.kafka import KafkaSettings, Topic
 from itemstream.settings.loading import load
 from itemstream.settings.mining import MiningSettings
+
+logger = logging.getLogger(__name__)
 
 
 class Options(HttpSettings, MiningSettings):
@@ -33,6 +36,8 @@ def run(options: Options) -> int:
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)
     shop_target = _shop_target(options) if options.shop_only else None
+    if options.bootstrap_servers and not shop_target:
+        logger.warning("The demo starts its own broker; --bootstrap-servers is for --shop-only.")
     with contextlib.suppress(KeyboardInterrupt):
         from itemstream.trial.demo import run_demo, run_shop
 

@@ -47,7 +47,7 @@ export function showCondition(snapshot, trouble, now) {
         ? "Partial"
         : "Live";
   find("#pulse").className = condition.toLowerCase();
-  find("main").classList.toggle("stale", condition === "Stale");
+  find("main").className = condition.toLowerCase();
   write(find("#pulse b"), condition);
   write(find("#pulse span"), snapshot ? `updated ${format.ago(now - snapshot.ts)}` : "");
 }

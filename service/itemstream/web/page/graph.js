@@ -133,7 +133,9 @@ function colour(groups) {
   };
   const waiting = [];
   for (const group of groups) {
-    const former = group.find((node) => uses[node.hue] === 0);
+    const former = group.find(
+      (node) => uses[node.hue] === 0 || node.group?.length === group.length,
+    );
     if (group.length === 1) Object.assign(group[0], { group, hue: undefined });
     else if (former) claim(group, former.hue);
     else waiting.push(group);
