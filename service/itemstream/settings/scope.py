@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from itemstream.mining.items import item_name
 from itemstream.settings.base import Placeholder, SettingsGroup
 
 
@@ -18,4 +17,6 @@ class ScopeChoice(SettingsGroup):
     @field_validator("scope")
     @classmethod
     def _spell_as_stored(cls, scope: str | None) -> str | None:
+        from itemstream.mining.items import item_name  # It loads NumPy, which --help must not.
+
         return scope and item_name(scope)
