@@ -1,0 +1,81 @@
+#!/bin/sh
+# Grants a Kafka principal what one role needs. docs/security.md explains the roles.
+#
+#   acls.sh service User:itemstream --bootstrap-server kafka:9093 --command-config admin.properties
+#
+# What follows the principal goes to Kafka's own kafka-acls.sh. KAFKA_ACLS names another command
+# in its place, and KAFKA_ACLS=echo only prints. Topics and groups are named by the same
+# ITEMSTREAM_* variables as for the service.
+set -euf
+
+usage() {
+    echo "Usage: $0 service|show|verify|reset|produce PRINCIPAL [kafka-acls.sh options]" >&2
+    exit 2
+}
+
+input=${ITEMSTREAM_INPUT_TOPIC:-transactions}
+output=${ITEMSTREAM_OUTPUT_TOPIC:-itemsets}
+group=${ITEMSTREAM_GROUP_ID:-$output}
+rows="$output $output.rules $output.changes"
+
+# Each line: the kind of resource, how its names match, the operations, and the names.
+acls() {
+    case $1 in
+    service) cat <<END
+topic            literal  Read,DescribeConfigs                    $input
+topic            literal  Create,Write,Alter,DescribeConfigs      $rows
+topic            literal  Create,Write,Alter,DescribeConfigs,Read $output.snapshots
+topic            literal  Create,Write                            $output.rejected
+topic            literal  Create,Write,Read,DescribeConfigs       $output.log $output.ledger
+topic            literal  Delete                                  $output.log
+group            literal  Read                                    $group $group.miner
+transactional-id literal  Write                                   $group.ledger
+transactional-id prefixed Write                                   $group.intake. $group.miner.
+END
+        ;;
+    show) cat <<END
+topic            literal  Read                                    $rows $output.snapshots
+END
+        ;;
+    verify) cat <<END
+topic            literal  Read                                    $output $output.rules
+topic            literal  Read                                    $output.snapshots
+topic            literal  Read                                    $output.log $output.ledger
+END
+        ;;
+    reset) cat <<END
+topic            literal  Read,Delete                             $output.snapshots
+topic            literal  Delete                                  $output.log
+topic            literal  Read,Write                              $output.ledger
+group            literal  Delete                                  $group $group.miner
+transactional-id literal  Write                                   $group.ledger
+transactional-id prefixed Write                                   $group.miner.
+END
+        ;;
+    produce) cat <<END
+topic            literal  Create,Write                            $input
+END
+        ;;
+    *) usage ;;
+    esac
+}
+
+[ $# -ge 2 ] || usage
+list=$(acls "$1")
+principal=$2
+shift 2
+
+grant() {
+    for operation in $(echo "$operations" | tr , ' '); do
+        set -- "$@" --operation "$operation"
+    done
+    for name in $names; do
+        set -- "$@" "--$kind" "$name"
+    done
+    ${KAFKA_ACLS:-kafka-acls.sh} --add --allow-principal "$principal" \
+        --resource-pattern-type "$pattern" "$@" </dev/null
+}
+
+echo "$list" | while read -r kind pattern operations names; do
+    grant "$@"
+done

@@ -1,0 +1,194 @@
+"""Holds all that a deployment ever committed to the oracle."""
+
+import json
+from collections import Counter, OrderedDict, defaultdict, deque
+from itertools import chain
+
+from itemstream.scopes.codec import decode
+from itemstream.stream.reader import Reader, newest
+from tests.support import oracle
+from tests.support.traffic import Order
+from tests.support.waiting import eventually
+
+
+class Stores:
+    """What each scope holds, by the documented meaning of ids and of last:N."""
+
+    def __init__(self, capacity=None, orders=()):
+        self.capacity = capacity
+        self.held = defaultdict(OrderedDict)
+        for order in orders:
+            self.take(order)
+
+    def take(self, order):
+        if order.items is None:
+            for store in [order.store] if order.store else list(self.held):
+                self.held[store].pop(order.id, None)
+            return
+        held, key, basket = self.held[order.store], order.id or object(), frozenset(order.items)
+        if held.get(key) != basket:
+            held.pop(key, None)
+            held[key] = basket
+            if self.capacity and len(held) > self.capacity:
+                held.popitem(last=False)
+
+    def answer(self, store, min_support, min_count, max_size):
+        """Give n, the threshold, and each frequent set's count and flags."""
+        baskets = self.held[store].values()
+        least = oracle.min_count(len(baskets), min_support, min_count)
+        frequent = oracle.frequent(baskets, least, max_size)
+        closed, maximal = oracle.closed(frequent), oracle.maximal(frequent)
+        rows = {one: (count, one in closed, one in maximal) for one, count in frequent.items()}
+        return len(baskets), least, rows
+
+
+def stated(manifest, rows):
+    """Give a published snapshot in the form of Stores.answer."""
+    found = {
+        frozenset(row["items"]): (row["count"], row["is_closed"], row["is_maximal"]) for row in rows
+    }
+    return manifest["transactions"], manifest["min_count"], found
+
+
+class Witness:
+    """Checks one deployment, whose service runs with these thresholds and this last:N."""
+
+    def __init__(self, deployment, min_support="5%", min_count=5, max_size=None, capacity=None):
+        self.deployment = deployment
+        self.names = deployment.names
+        self.capacity = capacity
+        self.thresholds = {"min_support": min_support, "min_count": min_count, "max_size": max_size}
+        self.flags = self.thresholds | {"window": capacity and f"last:{capacity}"}
+
+    def manifests(self):
+        with Reader(self.deployment.settings) as reader:
+            return newest(reader.manifests())
+
+    def wait_for_snapshots_by(self, *instances):
+        """Wait until each has committed one more snapshot, with input that it took in itself."""
+        for name in ("itemstream_records_read_total", "itemstream_snapshots_total"):
+            for instance in instances:
+                before = instance.metric(name)
+                instance.wait_for(lambda: instance.metric(name) > before, name)  # noqa: B023
+
+    def assert_exact(self, sent):
+        """Wait for the oracle's answer to the input, then check every snapshot on the way to it."""
+        self.wait_for_answer(sent)
+        manifests = self.deployment.rows(self.names.snapshots)
+        rows = {kind: self._rows_of(kind, manifests) for kind in ("itemsets", "rules", "changes")}
+        answers = [
+            stated(manifest, rows["itemsets"][_identity(manifest)]) for manifest in manifests
+        ]
+        assert all(manifest["complete"] for manifest in manifests)
+        _assert_changes_lead_on(manifests, answers, rows["changes"])
+        if self.capacity:
+            self._assert_answers_to_the_input(manifests, answers, sent)
+        else:
+            self._assert_answers_to_the_log(manifests, answers, sent)
+
+    def wait_for_answer(self, sent):
+        stores = Stores(self.capacity, sent)
+        wanted = {store: stores.answer(store, **self.thresholds) for store in list(stores.held)}
+        seen = {}
+
+        def has_arrived():
+            assert any(one.running for one in self.deployment.instances), "No instance is left."
+            manifests = newest(reader.manifests())
+            seen.clear()
+            seen.update({one.scope: one.transactions for one in manifests})
+            if seen != {store: answer[0] for store, answer in wanted.items()}:
+                return False
+            return all(
+                stated(dict(one), map(dict, reader.itemsets(one))) == wanted[one.scope]
+                for one in manifests
+            )
+
+        def what():
+            return f"the oracle's answer to { ({k: v[0] for k, v in wanted.items()}) }, not {seen}"
+
+        with Reader(self.deployment.settings) as reader:
+            eventually(has_arrived, what, seconds=120, interval=0.2)
+
+    def _rows_of(self, kind, manifests):
+        """Group a topic's committed rows by snapshot. Each must lie where its manifest says."""
+        grouped = defaultdict(list)
+        for record in self.deployment.records(getattr(self.names, kind)):
+            row = json.loads(record.value)
+            grouped[_identity(row)].append(row | {"at": (record.partition, record.offset)})
+        assert grouped.keys() <= set(map(_identity, manifests)), f"Some {kind} have no manifest."
+        for manifest in manifests:
+            places = [row["at"] for row in grouped[_identity(manifest)]]
+            assert len(places) == manifest["rows" if kind == "itemsets" else kind], manifest
+            if places:
+                partition = manifest[f"{kind}_partition"]
+                assert places[0] == (partition, manifest[f"{kind}_first_offset"]), manifest
+                assert places[-1] == (partition, manifest[f"{kind}_last_offset"]), manifest
+        return grouped
+
+    def _assert_answers_to_the_log(self, manifests, answers, sent):
+        """The log holds the input once, and each snapshot is exact at the offset that it names."""
+        unread = defaultdict(deque)
+        for record in self.deployment.records(self.names.log):
+            orders = _orders_in(decode(record.value).events)
+            unread[record.partition].extend((record.offset, order) for order in orders)
+        logged = [order for log in unread.values() for _, order in log]
+        assert _census(logged) == _census(sent), "The log has lost or repeated records."
+        stores = defaultdict(Stores)
+        for manifest, answer in zip(manifests, answers, strict=True):
+            log, held = unread[manifest["log_partition"]], stores[manifest["log_partition"]]
+            while log and log[0][0] < manifest["log_offset"]:
+                held.take(log.popleft()[1])
+            assert answer == held.answer(manifest["scope"], **self.thresholds), _identity(manifest)
+
+    def _assert_answers_to_the_input(self, manifests, answers, sent):
+        """A window trims its log, so find each snapshot in turn among its scope's past states."""
+        pasts = defaultdict(lambda: (Stores(self.capacity), iter(sent)))
+        for manifest, answer in zip(manifests, answers, strict=True):
+            scope = manifest["scope"]
+            stores, orders = pasts[scope]
+            singles = {
+                item: row[0] for one, row in answer[2].items() if len(one) == 1 for item in one
+            }
+            while not (
+                singles.items() <= Counter(chain(*stores.held[scope].values())).items()
+                and answer == stores.answer(scope, **self.thresholds)
+            ):
+                order = next((one for one in orders if one.store in (scope, None)), None)
+                assert order, f"{_identity(manifest)} is the answer to no part of the input."
+                stores.take(order)
+
+
+def _identity(record):
+    return record["scope"], record["snapshot_id"]
+
+
+def _assert_changes_lead_on(manifests, answers, changes):
+    last = {}
+    for manifest, (_, _, rows) in zip(manifests, answers, strict=True):
+        lists = {"frequent": set(rows), "maximal": {one for one, row in rows.items() if row[2]}}
+        if manifest["scope"] in last:
+            before, led_to = last[manifest["scope"]]
+            assert manifest["snapshot_id"] > before["snapshot_id"]
+            assert manifest["log_offset"] >= before["log_offset"]
+            assert not manifest["changes_reset"], _identity(manifest)
+            for row in changes[_identity(manifest)]:
+                kept = led_to[row["kind"]]
+                (kept.add if row["change"] == "entered" else kept.remove)(frozenset(row["items"]))
+            assert led_to == lists, _identity(manifest)
+        last[manifest["scope"]] = manifest, lists
+
+
+def _orders_in(events):
+    for row, items in enumerate(events.baskets.transactions() if events else ()):
+        retracts = events.ids and events.retracts[row]
+        store = events.scopes[row] if events.scopes else "all"
+        yield Order(None if retracts else items, store, events.ids and events.ids[row])
+
+
+def _census(orders):
+    """Count orders, leaving out tombstones, of which each log partition gets a copy."""
+    return Counter(
+        (one.store, one.id, None if one.items is None else frozenset(one.items))
+        for one in orders
+        if one.store
+    )

@@ -1,0 +1,44 @@
+"""Ways to strike at a chosen moment, and to see that the blow landed."""
+
+import signal
+
+from kafka import TopicPartition
+
+from itemstream.stream.connection import describe_topic
+from itemstream.stream.offsets import stable_ends, written_ends
+from tests.support.waiting import eventually
+
+
+def open_transactions(deployment, stage):
+    """Give the ids of one stage's transactions that have written something and not yet ended."""
+    listed = deployment.admin.list_transactions(state_filters=["Ongoing"])
+    ids = (one.transactional_id for some in listed.values() for one in some)
+    return [one for one in ids if one.startswith(f"{deployment.names.group_id}.{stage}.")]
+
+
+def freeze_in_transaction(deployment, instance, stage):
+    """SIGSTOP the only instance while its intake or its miner has uncommitted records written."""
+    topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
+
+    def has_uncommitted_records():
+        count = describe_topic(deployment.admin, topic).partitions
+        partitions = [TopicPartition(topic, number) for number in range(count)]
+        stable = stable_ends(deployment.admin, partitions)
+        return written_ends(deployment.admin, partitions) != stable
+
+    def caught():
+        if not open_transactions(deployment, stage):
+            return False
+        instance.send_signal(signal.SIGSTOP)
+        if has_uncommitted_records() and open_transactions(deployment, stage):
+            return True
+        instance.send_signal(signal.SIGCONT)
+        return False
+
+    eventually(caught, f"the {stage} to be caught in a transaction", interval=0.002)
+
+
+def aborted_records(deployment, topic):
+    """Count the records that reached a topic and were never committed."""
+    written = deployment.records(topic, isolation_level="read_uncommitted")
+    return len(written) - len(deployment.records(topic))
