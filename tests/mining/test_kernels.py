@@ -10,10 +10,12 @@ import pytest
 from itemstream.mining import counting
 from itemstream.mining.closed import mine_closed
 from itemstream.mining.history import History
+from itemstream.mining.items import Catalogue
 from itemstream.mining.lattice import Lattice
 from itemstream.mining.pairs import PairCounts, TooManyPairsError
 from itemstream.mining.rescan import Limits, rescan
 from itemstream.mining.rows import Rows, offsets_of
+from itemstream.mining.spellings import IndexedCatalogue
 from itemstream.mining.trie import Trie
 from tests.support import oracle
 
@@ -129,3 +131,21 @@ def test_the_closed_miner_finds_the_lowest_threshold_that_fits(lists, budget):
     frequent = oracle.frequent(lists, found.min_count)
     assert found.family.named(ITEMS) == oracle.closed(frequent)
     assert found.maximal().named(ITEMS) == oracle.maximal(frequent)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_indexed_catalogue_numbers_items_as_the_plain_one_does(seed):
+    rng, plain, indexed = random.Random(seed), Catalogue(), IndexedCatalogue()
+    for _ in range(30):
+        lengths = rng.choices([0, 1, 2, 3, 5, 8, 400], k=rng.choice([0, 1, 300]))
+        values = ["".join(rng.choices("ab e\u0301é\ud800", k=length)) for length in lengths]
+        values += rng.choice([[], [], [], [7, None], ["a\0b"]])
+        assert indexed.numbers(values).tolist() == plain.numbers(values).tolist()
+    assert indexed.names == plain.names
+
+
+def test_long_spellings_with_one_key_stay_apart():
+    # Thue-Morse words collide under every polynomial hash modulo a power of two.
+    word = "".join("ab"[place.bit_count() % 2] for place in range(2048))
+    twin = word.translate(str.maketrans("ab", "ba"))
+    assert IndexedCatalogue().numbers([word, twin, word]).tolist() == [0, 1, 0]

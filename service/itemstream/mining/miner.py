@@ -12,12 +12,13 @@ from itemstream.mining import archive
 from itemstream.mining.batch import Batch
 from itemstream.mining.counting import distinct_items
 from itemstream.mining.history import History
-from itemstream.mining.items import Catalogue, RawItem
+from itemstream.mining.items import RawItem
 from itemstream.mining.lattice import Flips
 from itemstream.mining.model import Model
 from itemstream.mining.rescan import Limits
 from itemstream.mining.rows import Ints, Longs, Rows
 from itemstream.mining.snapshot import Snapshot
+from itemstream.mining.spellings import IndexedCatalogue
 from itemstream.mining.summary import Jump, Summary
 from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Support, Thresholds, positive
 
@@ -69,7 +70,7 @@ class Miner:
             positive("max_itemsets", max_itemsets),
             None if max_size is None else positive("max_size", max_size),
         )
-        self._catalogue, self._review_catalogue_at = Catalogue(), _SPARE_NAMES
+        self._catalogue, self._review_catalogue_at = IndexedCatalogue(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
         self._history = History(folder, heartbeat or (lambda: None))
         self._model: Model | None = None
@@ -146,7 +147,7 @@ class Miner:
             raise UsageError("Only a new miner can adopt a history.")
         self.defer()
         self._history, names = archive.adopt(arrays, self._history)
-        self._catalogue = Catalogue(names)
+        self._catalogue = IndexedCatalogue(names)
 
     def _current_model(self) -> Model:
         if self._model is None:
@@ -202,6 +203,6 @@ class Miner:
             new_item = np.zeros(len(names), np.int32)
             new_item[used] = np.arange(len(used))
             self._history = self._history.renumbered(new_item)
-            self._catalogue = Catalogue(map(names.__getitem__, used.tolist()))
+            self._catalogue = IndexedCatalogue(map(names.__getitem__, used.tolist()))
             self._model = Model(self._history, self._thresholds, self._limits)
         self._review_catalogue_at = 2 * len(self._catalogue.names) + _SPARE_NAMES

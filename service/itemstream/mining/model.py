@@ -105,10 +105,9 @@ class Model:
         thresholds, transactions = self._thresholds, self.history.transactions
         growing = np.flatnonzero(~is_replacing)
         rises = np.zeros(len(is_replacing), np.bool_)
-        for count in range(
-            self.lattice.min_count, thresholds.min_count(transactions + len(growing))
-        ):
-            rises[growing[thresholds.most_transactions(count) - transactions]] = True
+        passed = range(self.lattice.min_count, thresholds.min_count(transactions + len(growing)))
+        ends = np.fromiter(map(thresholds.most_transactions, passed), np.int64)
+        rises[growing[ends - transactions]] = True
         return rises
 
     def _piece_length(self, replaces: Longs) -> int:

@@ -12,10 +12,12 @@ from itemstream.mining.rows import Rows
 
 
 class _FirstCompile(event.Listener):
-    def __init__(self, announce: Callable[[], None]) -> None:
+    def __init__(self, announce: Callable[[], None], check: Callable[[], None]) -> None:
+        self._check = check
         self._announce: Callable[[], None] | None = announce
 
     def on_start(self, event: Any) -> None:
+        self._check()
         if self._announce:
             self._announce()
             self._announce = None
@@ -24,9 +26,10 @@ class _FirstCompile(event.Listener):
         pass
 
 
-def compile_kernels(announce: Callable[[], None]) -> None:
-    """Run every kernel once. `announce` is called if any has to be compiled, which is slow."""
-    with event.install_listener("numba:compile", _FirstCompile(announce)):
+def compile_kernels(announce: Callable[[], None], check: Callable[[], None] = lambda: None) -> None:
+    """Run every kernel once. If any has to be compiled, which is slow, `announce` is called once,
+    and `check`, which may raise, before each."""
+    with event.install_listener("numba:compile", _FirstCompile(announce, check)):
         miner = Miner(min_count=1, max_itemsets=10)
         miner.update([["a", "b", "c"]])
         miner.update([["a", "b", "d", "e"]])
