@@ -264,11 +264,11 @@ tests:
     input_series:
       - series: 'itemstream_owned_log_partitions{job="itemstream", instance="a", state="restoring"}'
         values: 1x60
-      - series: 'itemstream_restore_remaining_batches{job="itemstream", instance="a"}'
+      - series: 'itemstream_restore_remaining_offsets{job="itemstream", instance="a"}'
         values: 5000-100x30 2000x30
       - series: 'itemstream_owned_log_partitions{job="itemstream", instance="b", state="restoring"}'
         values: 0x60
-      - series: 'itemstream_restore_remaining_batches{job="itemstream", instance="b"}'
+      - series: 'itemstream_restore_remaining_offsets{job="itemstream", instance="b"}'
         values: 0x60
     alert_rule_test:
       - {eval_time: 30m, alertname: ItemstreamRestoreStalled, exp_alerts: []}

@@ -122,7 +122,7 @@ groups:
 
       - alert: ItemstreamRestoreStalled
         expr: |
-          changes(itemstream_restore_remaining_batches[5m]) == 0
+          changes(itemstream_restore_remaining_offsets[5m]) == 0
           and ignoring (state) itemstream_owned_log_partitions{state="restoring"} > 0
         for: 10m
         labels: {severity: warning}

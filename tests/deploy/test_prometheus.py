@@ -110,7 +110,7 @@ def prometheus(running):
         ("itemstream_log_partitions", 2),
         ("itemstream_snapshot_interval_seconds", 0.5),
         ("itemstream_intake_lag_records", 0),
-        ("itemstream_miner_lag_batches", 0),
+        ("itemstream_miner_lag_offsets", 0),
         ("max(itemstream_lag_seconds)", 0),
         ("itemstream_input_expiry_seconds", float("inf")),
         ("time() - itemstream_last_snapshot_timestamp_seconds < bool 600", 1),

@@ -84,7 +84,7 @@ INTAKE_LAG = _gauge(
     "intake_lag_records", "Records waiting in the input partitions that this instance reads."
 )
 MINER_LAG = _gauge(
-    "miner_lag_batches", "Batches waiting in the log partitions that this instance mines."
+    "miner_lag_offsets", "Offsets waiting in the log partitions that this instance mines."
 )
 LAG_SECONDS = _gauge(
     "lag_seconds",
@@ -119,7 +119,7 @@ OWNED_PARTITIONS = _gauge(
     state=("restoring", "mining"),
 )
 RESTORE_REMAINING = _gauge(
-    "restore_remaining_batches", "Batches that the restores under way have yet to read."
+    "restore_remaining_offsets", "Log offsets that the restores under way have yet to read."
 )
 RECOVERIES = _counter(
     "recoveries_total",
@@ -168,10 +168,11 @@ LIVE_TRANSACTIONS = _gauge(
 TRIE_NODES = _gauge("trie_nodes", "Large and pre-large itemsets in the Pre-FUT tries.")
 BORDER_SETS = _gauge("border_sets", "Itemsets counted on the tries' negative borders.")
 LATTICE_NODES = _gauge("lattice_nodes", "Closed itemsets in the Set-Checking lattices.")
-HISTORY_BYTES = _gauge(
-    "history_bytes",
-    "Size of the history kept for rescans. It is in memory only if --state-dir cannot be written.",
-    place=("disk", "memory"),
+HISTORY_ON_DISK = _gauge(
+    "history_disk_bytes", "Size of the files of history. A scope's newest baskets stay in memory."
+)
+HISTORIES_IN_MEMORY = _gauge(
+    "histories_in_memory", "Histories that are growing in memory, as --state-dir cannot be written."
 )
 SAFETY_LEFT = _gauge(
     "safety_left_transactions",
