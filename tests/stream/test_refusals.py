@@ -92,6 +92,19 @@ def test_a_lost_log_stops_it_and_a_reset_begins_again_with_higher_ids(
     assert start(min_count=1, exclude=["tea"]).snapshot(3).snapshot_id > before.snapshot_id
 
 
+def test_lost_manifests_are_published_again_with_ids_that_still_rise(
+    running, deployment, start, caplog
+):
+    before = running.snapshot(3)
+    running.stop()
+    deployment.delete_topic(deployment.names.snapshots)
+    after = start(min_count=1).snapshot(3)
+
+    assert (after.digest, after.changes_reset) == (before.digest, True)
+    assert after.snapshot_id > before.snapshot_id
+    assert "snapshot ids jump ahead" in caplog.text
+
+
 def test_a_log_that_could_lose_history_is_refused(running, deployment, start):
     log = deployment.names.log
     configure(deployment, log, {"retention.ms": "604800000"})

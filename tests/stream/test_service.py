@@ -8,6 +8,7 @@ import time
 import pytest
 
 from itemstream.stream.connection import describe_topic, new_producer, topic_config
+from itemstream.trial.broker_local import free_port
 from tests.support import datasets
 
 
@@ -254,4 +255,14 @@ def test_retail_on_three_partitions_with_a_restart_half_way(deployment, reader):
     assert mined() == len(baskets) - half
     assert "from the checkpoint" in instance.log
     assert "WARNING" not in instance.log.upper()
+    instance.stop()
+
+
+def test_it_waits_for_a_missing_broker_and_a_signal_ends_the_wait(deployment):
+    instance = deployment.serve(bootstrap_servers=f"127.0.0.1:{free_port()}")
+    instance.wait_for_log("Waiting for a broker")
+
+    assert instance.get("/healthz")[0] == 200
+    status, text = instance.get("/readyz")
+    assert (status, "waiting for a broker" in text) == (503, True)
     instance.stop()

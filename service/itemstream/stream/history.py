@@ -15,13 +15,12 @@ from itemstream.stream.landmark import START_OVER
 from itemstream.stream.offsets import first_offsets, written_ends
 from itemstream.stream.session import Session
 from itemstream.stream.state_folder import StateFolder
-from itemstream.stream.transactions import Writer
 
 logger = logging.getLogger(__name__)
 
 
 class KeptHistory:
-    """Make it once the partition's last owner is fenced, so that what it reads stays true."""
+    """Refuses a log that lacks what the counts need. `published` is the manifests' offset."""
 
     def __init__(
         self, session: Session, where: TopicPartition, folder: StateFolder, published: int
@@ -30,9 +29,10 @@ class KeptHistory:
         self._where = where
         self._folder = folder
         self._identity = f"{session.landmark.log_id}/{where.partition}"
+        # In this order, as a trim is recorded before its records are deleted.
+        self._first = first_offsets(session.admin, [where])[where]
         self._trim = session.ledger.trim(session.landmark, where.partition)
         self._start = self._trim.start if self._trim else 0
-        self._first = first_offsets(session.admin, [where])[where]
         self._end = written_ends(session.admin, [where])[where]
         self._saved_at = 0
         self.restore_to = max(published, self._trim.end if self._trim else 0)
@@ -57,12 +57,11 @@ class KeptHistory:
             return scopes, "checkpoint"
         return new(trim=self._trim), "log"
 
-    def tidy(self, scopes: ScopeSet, writer: Writer) -> None:
+    def tidy(self, scopes: ScopeSet) -> None:
         """Trim the log and save a checkpoint. All that the scopes hold must be published."""
         session, where = self._session, self._where
         if trim := scopes.trim(self._start):
-            with writer.transaction():  # An owner that has been replaced gets no further.
-                session.ledger.send_trim(writer, session.landmark, where.partition, trim)
+            session.ledger.record_trim(session.landmark, where.partition, trim)
             self._start = trim.start
         if self._first < self._start:
             session.check_unchanged(where.topic)

@@ -10,15 +10,17 @@ from itemstream.scopes.routing import pack
 from itemstream.stream.input_gaps import resume_offsets
 from itemstream.stream.instance import Instance
 from itemstream.stream.lag import InputLag
+from itemstream.stream.lean_fetch import read_lean_records
 from itemstream.stream.ledger import Position
 from itemstream.stream.membership import Membership, Tenure
-from itemstream.stream.micro_batch import READ_AT_ONCE, Batcher, MicroBatch
+from itemstream.stream.micro_batch import Batcher, MicroBatch
 from itemstream.stream.offsets import Offsets, stable_ends
 from itemstream.stream.session import Session
 from itemstream.stream.timer import Timer, now_milliseconds
 from itemstream.stream.transactions import SHORT_SECONDS, Writer
 
 _IDLE_POLL_SECONDS = 0.5
+_POLL_RECORDS = 5_000
 # The broker holds a fetch until it is worth the client's while, but for no longer than this.
 _FETCH = {"fetch_min_bytes": 64 * 1024, "fetch_max_wait_ms": 100}
 
@@ -32,6 +34,7 @@ def run_intake(session: Session, instance: Instance) -> None:
         closing(Writer(settings, instance.intake_id, SHORT_SECONDS)) as writer,
         closing(Membership(settings, names.intake_group, partitions, **_FETCH)) as membership,
     ):
+        read_lean_records(membership.consumer)
         session.pulse.not_ready("joining its group")
         checking = Timer(1, due_now=False)
 
@@ -67,7 +70,7 @@ class _Shift:
         self._lag = lag
         self._partition_count = len(session.partitions(session.names.input))
         stored = session.ledger.positions(
-            session.landmark, [where.partition for where in tenure.partitions]
+            session.landmark, [where.partition for where in tenure.partitions], session.pulse.check
         )
         self._committed = {where: stored[where.partition].offset for where in tenure.partitions}
         memos = {partition: position.memo for partition, position in stored.items()}
@@ -99,7 +102,7 @@ class _Shift:
         while True:
             self._session.pulse.check()
             wait = min(batcher.seconds_left, _IDLE_POLL_SECONDS)
-            polled = self._consumer.poll(1000 * wait, min(batcher.room, READ_AT_ONCE))
+            polled = self._consumer.poll(1000 * wait, min(batcher.room, _POLL_RECORDS))
             if not self._membership.holds(self._tenure):
                 return False
             for where, records in polled.items():
@@ -129,7 +132,11 @@ class _Shift:
         names, landmark = session.names, session.landmark
         is_scoped = session.settings.scope_path is not None
         # All is made ready first, since readers wait while a transaction is open.
-        values = list(pack(batch.entry(marks), landmark.log_partitions, scoped=is_scoped))
+        values = [
+            value
+            for entry in batch.marked_entries(marks)
+            for value in pack(entry, landmark.log_partitions, scoped=is_scoped)
+        ]
         rejected = [row.model_dump_json().encode() for row in batch.rejected]
         self._check_topics()
         with metrics.COMMIT_SECONDS.labels("intake").time(), writer.transaction():

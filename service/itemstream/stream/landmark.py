@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 
 from kafka import KafkaAdminClient, TopicPartition
 from pydantic import JsonValue
@@ -14,6 +15,7 @@ from itemstream.stream.names import Names
 from itemstream.stream.offsets import first_offsets, stable_ends, written_ends
 from itemstream.stream.recovery import StaleError
 from itemstream.stream.settings import StreamSettings
+from itemstream.stream.timer import now_milliseconds
 from itemstream.stream.topics import Topics
 
 logger = logging.getLogger(__name__)
@@ -48,7 +50,9 @@ class Landmarks:
         self._check_meaning(landmark)
         self._check_log(landmark)
         self._topics.check_history_is_kept()
-        self._topics.ensure_outputs(landmark.log_partitions)
+        snapshots = self._topics.ensure_outputs(landmark.log_partitions)
+        if snapshots.id != landmark.snapshots_id:
+            landmark = self._outlive_manifests(landmark, snapshots)
         if source.id == landmark.input_id:
             return landmark
         return self.pass_gap(
@@ -69,22 +73,43 @@ class Landmarks:
             )
         logger.warning("%s Going on, as --accept-gaps is set.", cause)
 
-        def add(head: Head) -> Head:
-            current = head.landmark
-            if current is None or current.log_id != landmark.log_id:
-                raise StaleError("The landmark was reset.")
+        def add(current: Landmark) -> Landmark:
             is_noted = gap.partition is not None and gap in current.gaps
             if is_noted or current.input_id != landmark.input_id:
-                return head
-            amended = current.model_copy(update={"gaps": (*current.gaps, gap), **changes})
-            return head.model_copy(update={"landmark": amended})
+                return current
+            return current.model_copy(update={"gaps": (*current.gaps, gap), **changes})
 
-        return _landmark_of(self._ledger.amend(add))
+        return self._amend(landmark, add)
+
+    def _outlive_manifests(self, landmark: Landmark, snapshots: TopicFacts) -> Landmark:
+        logger.warning(
+            "The topic %s was deleted. The counts are mined again from the log, but windows that "
+            "have left it are lost, and snapshot ids jump ahead.",
+            self._names.snapshots,
+        )
+        # The last id is unknown, but no scope has had a snapshot every millisecond since 1970.
+        update = {"snapshots_id": snapshots.id}
+        return self._amend(landmark, lambda one: one.model_copy(update=update), now_milliseconds())
+
+    def _amend(
+        self, landmark: Landmark, change: Callable[[Landmark], Landmark], last_snapshot_id: int = 0
+    ) -> Landmark:
+        def amend(head: Head) -> Head:
+            if head.landmark is None or head.landmark.log_id != landmark.log_id:
+                raise StaleError("The landmark was reset.")
+            highest = max(head.last_snapshot_id, last_snapshot_id)
+            return Head(landmark=change(head.landmark), last_snapshot_id=highest)
+
+        return _landmark_of(self._ledger.amend(amend))
 
     def _begin(self, source: TopicFacts) -> Landmark:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
+        default = _SCOPED_LOG_PARTITIONS if settings.scope_path else 1
+        log = self._topics.ensure_log(settings.log_partitions or default)
+        self._check_partitions_wanted(log.partitions)
+        snapshots = self._topics.ensure_outputs(log.partitions)
 
         def begin(head: Head) -> Head:
             if head.landmark:
@@ -95,9 +120,6 @@ class Landmarks:
                     "they mean: it was deleted, or a reset was cut short. Choose another "
                     f"--output-topic, or {START_OVER}."
                 )
-            default = _SCOPED_LOG_PARTITIONS if settings.scope_path else 1
-            log = self._topics.ensure_log(settings.log_partitions or default)
-            self._check_partitions_wanted(log.partitions)
             inputs = [TopicPartition(names.input, number) for number in range(source.partitions)]
             find = first_offsets if settings.start_from == "earliest" else stable_ends
             landmark = Landmark(
@@ -106,6 +128,7 @@ class Landmarks:
                 start_offsets={one.partition: at for one, at in find(self._admin, inputs).items()},
                 log_id=log.id,
                 log_partitions=log.partitions,
+                snapshots_id=snapshots.id,
             )
             logger.info("Beginning a landmark at the %s records.", settings.start_from)
             return head.model_copy(update={"landmark": landmark})

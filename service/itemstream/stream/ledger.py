@@ -35,6 +35,7 @@ class Landmark(BaseModel):
     start_offsets: dict[int, int]  # A partition that is added later is read from 0.
     log_id: str
     log_partitions: int
+    snapshots_id: str
     gaps: tuple[Gap, ...] = ()
 
 
@@ -43,7 +44,7 @@ class Head(BaseModel):
 
     version: Literal[1] = 1
     landmark: Landmark | None = None
-    last_snapshot_id: int = 0  # The highest of earlier landmarks, so that ids rise over a reset.
+    last_snapshot_id: int = 0  # New ids lie above this, also when the manifests are gone.
 
 
 class Position(BaseModel):
@@ -58,16 +59,10 @@ class Position(BaseModel):
 class Ledger:
     """Reads wait for the outcome of every write that came before them."""
 
-    def __init__(
-        self,
-        settings: KafkaSettings,
-        admin: KafkaAdminClient,
-        check: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, settings: KafkaSettings, admin: KafkaAdminClient) -> None:
         self._settings = settings
         self._names = Names.of(settings)
         self._admin = admin
-        self._check = check
         self._values: dict[bytes, bytes] = {}
         self._read_to: dict[int, int] = {}
 
@@ -93,8 +88,11 @@ class Ledger:
     def close_landmark(self, last_snapshot_id: int) -> None:
         self.amend(lambda head: Head(last_snapshot_id=max(head.last_snapshot_id, last_snapshot_id)))
 
-    def positions(self, landmark: Landmark, partitions: list[int]) -> dict[int, Position]:
-        self._catch_up(_POSITIONS)
+    def positions(
+        self, landmark: Landmark, partitions: list[int], check: Callable[[], None] = lambda: None
+    ) -> dict[int, Position]:
+        """`check` is called while this waits for a dead intake's transaction to time out."""
+        self._catch_up(_POSITIONS, check)
         return {
             partition: Position.model_validate_json(value)
             if (value := self._values.get(_position_key(landmark, partition)))
@@ -114,13 +112,21 @@ class Ledger:
         value = self._values.get(_trim_key(landmark, partition))
         return None if value is None else Trim.decode(value)
 
-    def send_trim(self, writer: Writer, landmark: Landmark, partition: int, trim: Trim) -> None:
-        writer.send(self._names.ledger, _FACTS, _trim_key(landmark, partition), trim.encode())
+    def record_trim(self, landmark: Landmark, partition: int, trim: Trim) -> None:
+        """Store a trim, unless a later owner has stored one that goes further."""
+        # Not the miner's own id: if that died here, its long timeout would hold up every start.
+        transactional_id = f"{self._names.ledger_transactional_id}.{partition}"
+        with closing(Writer(self._settings, transactional_id, SHORT_SECONDS)) as writer:
+            stored = self.trim(landmark, partition)
+            if stored is None or stored.start < trim.start:
+                key = _trim_key(landmark, partition)
+                with writer.transaction():
+                    writer.send(self._names.ledger, _FACTS, key, trim.encode())
 
-    def _catch_up(self, partition: int) -> None:
+    def _catch_up(self, partition: int, check: Callable[[], None] = lambda: None) -> None:
         where = TopicPartition(self._names.ledger, partition)
         values, self._read_to[partition] = read_settled(
-            self._settings, self._admin, where, self._check, self._read_to.get(partition, 0)
+            self._settings, self._admin, where, check, self._read_to.get(partition, 0)
         )
         self._values |= values
 

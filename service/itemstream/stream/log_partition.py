@@ -95,7 +95,7 @@ class LogPartition:
 
     def tidy(self) -> None:
         if not self.is_restoring and not self.drafts:
-            self._history.tidy(self.scopes, self._writer)
+            self._history.tidy(self.scopes)
 
     def _replay(self, records: Sequence[ConsumerRecord]) -> None:
         for entries in _merged(records):

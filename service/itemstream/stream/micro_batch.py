@@ -1,24 +1,22 @@
-"""Turns input records into one entry of the log and the rows of the rejected topic."""
+"""Turns input records into entries of the log and the rows of the rejected topic."""
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from kafka.consumer.fetcher import ConsumerRecord
 
 from itemstream.answers.records import RejectedRow
 from itemstream.baskets.diagnosis import Diagnosis
-from itemstream.baskets.events import Events
 from itemstream.baskets.extractor import Extractor
 from itemstream.baskets.rejections import Rejection
-from itemstream.mining.rows import Longs
 from itemstream.scopes.entry import LogEntry, Mark
 from itemstream.scopes.progress import Progress
+from itemstream.stream.lean_records import LeanRecord
 from itemstream.stream.settings import StreamSettings
 from itemstream.stream.timer import now_milliseconds
 
-READ_AT_ONCE = 5_000
+_READ_AT_ONCE = 15_000  # Each such part has its own dictionary of items, and fills a log record.
 # These keep a batch's transaction short, whatever --batch-size is.
 _MOST_REJECTED = 2_000
 _MOST_ITEMS = 2_000_000
@@ -31,12 +29,11 @@ class MicroBatch:
     filtered: int = 0
     items: int = 0
     rejected: list[RejectedRow] = field(default_factory=list)
-    events: list[Events] = field(default_factory=list)
-    reached: list[Longs] = field(default_factory=list)
+    entries: list[LogEntry] = field(default_factory=list)
 
-    def entry(self, marks: tuple[Mark, ...]) -> LogEntry:
-        events = Events.join(self.events) if self.events else None
-        return LogEntry(events, np.concatenate(self.reached) if self.reached else None, marks)
+    def marked_entries(self, marks: tuple[Mark, ...]) -> list[LogEntry]:
+        *earlier, last = self.entries or [LogEntry()]
+        return [*earlier, replace(last, marks=marks)]
 
 
 class Batcher:
@@ -52,7 +49,7 @@ class Batcher:
         """Forget what was gathered. `progress` follows the event time of a timed window."""
         self._progress = progress
         self._batch = MicroBatch()
-        self._unread: list[ConsumerRecord] = []
+        self._unread: list[LeanRecord] = []
         self._closes_at = math.inf
 
     @property
@@ -69,12 +66,12 @@ class Batcher:
     def seconds_left(self) -> float:
         return max(self._closes_at - time.monotonic(), 0)
 
-    def add(self, records: list[ConsumerRecord]) -> None:
+    def add(self, records: list[LeanRecord]) -> None:
         if self.is_empty:
             self._closes_at = time.monotonic() + self._settings.longest_batch_seconds
         self._batch.records += len(records)
         self._unread += records
-        if len(self._unread) >= READ_AT_ONCE:
+        if len(self._unread) >= _READ_AT_ONCE:
             self._read()
 
     def close(self) -> MicroBatch:
@@ -91,25 +88,27 @@ class Batcher:
         timestamps = np.array([record.timestamp for record in records], np.int64)
         extraction = self._extractor.read(values, keys, timestamps)
         self._diagnosis.observe(values, keys, extraction)
+        topic = self._settings.input_topic
         batch.filtered += extraction.filtered
-        batch.rejected += [_row(records[one.index], one) for one in extraction.rejections]
+        batch.rejected += [_row(topic, records[one.index], one) for one in extraction.rejections]
         events, accepted = extraction.events, extraction.accepted
         if not len(events):
             return
-        batch.events.append(events)
+        reached = None
         batch.items += len(events.baskets.rows.items)
         if self._progress:
             partitions = np.array([record.partition for record in records], np.int64)
             sources = partitions[accepted], timestamps[accepted]
-            batch.reached.append(self._progress.observe(events, *sources, now_milliseconds()))
+            reached = self._progress.observe(events, *sources, now_milliseconds())
+        batch.entries.append(LogEntry(events, reached))
 
 
-def _row(record: ConsumerRecord, rejection: Rejection) -> RejectedRow:
+def _row(topic: str, record: LeanRecord, rejection: Rejection) -> RejectedRow:
     value = record.value
     return RejectedRow(
         reason=rejection.reason,
         message=rejection.message,
-        topic=record.topic,
+        topic=topic,
         partition=record.partition,
         offset=record.offset,
         value_start=None if value is None else value[:_VALUE_START_BYTES].decode(errors="replace"),

@@ -50,6 +50,5 @@ def show_sizes(partitions: Collection[LogPartition]) -> None:
     metrics.LATTICE_NODES.set(sum(one.lattice_nodes for one in current))
     metrics.SAFETY_LEFT.set(min((one.safety_left for one in current), default=0))
     windows = [pane.miner.stats() for scope in scopes for pane in scope.panes.values()]
-    for place, in_memory in (("disk", False), ("memory", True)):
-        sizes = (one.history_bytes for one in windows if one.history_in_memory == in_memory)
-        metrics.HISTORY_BYTES.labels(place).set(sum(sizes))
+    metrics.HISTORY_ON_DISK.set(sum(one.history_bytes for one in windows))
+    metrics.HISTORIES_IN_MEMORY.set(sum(one.history_in_memory for one in windows))

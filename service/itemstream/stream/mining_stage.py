@@ -3,14 +3,14 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from itemstream.monitoring import metrics
 from itemstream.stream.connection import new_consumer
 from itemstream.stream.instance import Instance
+from itemstream.stream.ledger import Head
 from itemstream.stream.log_partition import LogPartition
 from itemstream.stream.manifests import parse_manifest
 from itemstream.stream.membership import Tenure
@@ -144,29 +144,26 @@ class _Stage:
             self._session.check_unchanged(*self._topics)
             head = self._session.ledger.read()
             for partition in due:
-                with self._unless_handed_over(partition):
-                    partition.publish(head)
+                self._publish_partition(partition, head)
             metrics.SNAPSHOT_SECONDS.observe(time.monotonic() - began)
             show_sizes(self._owned.values())
         self._schedule.note_round(began, time.monotonic())
 
-    def _tidy(self) -> None:
-        began = time.monotonic()
-        for partition in self._mining():
-            with self._unless_handed_over(partition):
-                partition.tidy()
-        self._tidying.postpone(20 * (time.monotonic() - began))  # Checkpoints grow with history.
-
-    @contextmanager
-    def _unless_handed_over(self, partition: LogPartition) -> Iterator[None]:
-        """Being fenced out of a partition that has moved on is no error of the others."""
+    def _publish_partition(self, partition: LogPartition, head: Head) -> None:
         number = partition.where.partition
         try:
-            yield
+            partition.publish(head)
         except errors.KafkaError:
+            # Being fenced out of a partition that has moved on need not cost the others' state.
             if (self._ownership.claims() or {}).get(number) == (self._claims or {})[number]:
                 raise
             self._owned.pop(number).close()
+
+    def _tidy(self) -> None:
+        began = time.monotonic()
+        for partition in self._mining():
+            partition.tidy()
+        self._tidying.postpone(20 * (time.monotonic() - began))  # Checkpoints grow with history.
 
     def _mining(self) -> list[LogPartition]:
         return [partition for partition in self._owned.values() if not partition.is_restoring]

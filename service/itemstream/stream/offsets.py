@@ -1,14 +1,16 @@
 """Where partitions begin and end, and reading one to an end that no open transaction hides."""
 
+import time
 from collections.abc import Callable, Iterable
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.protocol.consumer import OffsetSpec
 
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.stream.connection import new_consumer
 
 Offsets = dict[TopicPartition, int]
+_STALL_SECONDS = 60
 
 
 def first_offsets(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) -> Offsets:
@@ -44,12 +46,16 @@ def read_settled(
     with new_consumer(settings, fetch_max_wait_ms=100) as consumer:
         consumer.assign([partition])
         consumer.seek(partition, position)
+        stalls_at = time.monotonic() + _STALL_SECONDS
         while position < end:
             check()
             for record in consumer.poll(20).get(partition, ()):
                 if record.key is not None and record.value is not None:
                     values[record.key] = record.value
-            position = consumer.position(partition, 1000) or position
+            if (reached := consumer.position(partition, 1000)) > position:
+                position, stalls_at = reached, time.monotonic() + _STALL_SECONDS
+            elif time.monotonic() > stalls_at:
+                raise errors.KafkaTimeoutError(f"{partition.topic} gives nothing past {position}.")
     return values, position
 
 

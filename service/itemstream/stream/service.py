@@ -62,19 +62,17 @@ def serve(
 def _prepare(settings: StreamSettings, pulse: Pulse) -> Landmark | None:
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
 
-    def open_landmark() -> Landmark:
+    def prepare() -> Landmark:
         with open_session(settings, pulse) as session:
-            return session.landmark
+            metrics.LOG_PARTITIONS.set(session.landmark.log_partitions)
+        pulse.not_ready("compiling the kernels")
+        notice = "Compiling the mining kernels. This happens only once."
+        compile_kernels(lambda: logger.info(notice), pulse.check)
+        logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
+        return session.landmark
 
     metrics.SNAPSHOT_INTERVAL.set(settings.snapshot_seconds)
-    if landmark := keep_trying(open_landmark, pulse):
-        metrics.LOG_PARTITIONS.set(landmark.log_partitions)
-        pulse.not_ready("compiling the kernels")
-        compile_kernels(
-            lambda: logger.info("Compiling the mining kernels. This happens only once.")
-        )
-        logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
-    return landmark
+    return keep_trying(prepare, pulse)
 
 
 def _start(

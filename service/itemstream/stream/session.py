@@ -29,7 +29,7 @@ class Session:
         self.admin = admin
         self.pulse = pulse
         self.topics = Topics(settings, admin, pulse)
-        self.ledger = Ledger(settings, admin, pulse.beat)
+        self.ledger = Ledger(settings, admin)
         self.landmarks = Landmarks(settings, admin, self.topics, self.ledger)
         self.landmark = self.landmarks.open(earlier)
         self._facts: dict[str, TopicFacts] = {

@@ -19,9 +19,9 @@ logger = logging.getLogger(__name__)
 
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact"}
-# Only closed segments are compacted, and these topics are read whole at every start.
-_SHORT_SEGMENTS = {"segment.ms": "600000"}
-_LOOKS = 20
+# These topics are read whole at every start, so old records and commit markers must go soon.
+_KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
+_PAUSES = 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2, 0
 
 
 class Topics:
@@ -51,22 +51,22 @@ class Topics:
 
     def find(self, name: str) -> TopicFacts | None:
         """Look for a topic that should exist. A broker can be slow to hear of a new one."""
-        for _ in range(_LOOKS):
+        for pause in _PAUSES:
             if facts := describe_topic(self._admin, name):
                 return facts
-            self._pulse.sleep(0.1)
+            self._pulse.sleep(pause)
         return None
 
     def ensure_ledger(self) -> None:
         name = self._names.ledger
-        facts = self._ensure(name, ledger.PARTITIONS, _COMPACTED | _SHORT_SEGMENTS)
+        facts = self._ensure(name, ledger.PARTITIONS, _COMPACTED | _KEPT_SMALL)
         self._grow(name, facts, ledger.PARTITIONS)
 
     def ensure_log(self, partitions: int) -> TopicFacts:
         return self._ensure(self._names.log, partitions, _KEPT)
 
-    def ensure_outputs(self, partitions: int) -> None:
-        """Give each log partition a partition of its own in each topic of results.
+    def ensure_outputs(self, partitions: int) -> TopicFacts:
+        """Make the output topics fit for a log of that many partitions, and give the manifests'.
 
         A reader that starts first may have had them made with the broker's defaults.
         """
@@ -76,7 +76,7 @@ class Topics:
             configs = {"cleanup.policy": "delete", "retention.ms": retention}
             self._grow(name, self._ensure(name, partitions, configs), partitions)
             self._require(name, {"cleanup.policy": "delete"}, "a snapshot's rows share one key")
-        facts = self._ensure(names.snapshots, partitions, _COMPACTED | _SHORT_SEGMENTS)
+        facts = self._ensure(names.snapshots, partitions, _COMPACTED | _KEPT_SMALL)
         self._grow(names.snapshots, facts, partitions)
         if self._faults(names.snapshots, _COMPACTED):
             logger.info("Setting cleanup.policy=compact on the topic %s.", names.snapshots)
@@ -85,6 +85,7 @@ class Topics:
             self._pulse.sleep(1)
             self._require(names.snapshots, _COMPACTED, "each scope's newest manifest must last")
         self._ensure(names.rejected, 1, {"cleanup.policy": "delete"})
+        return facts
 
     def check_history_is_kept(self) -> None:
         self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")

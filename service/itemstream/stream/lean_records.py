@@ -1,0 +1,40 @@
+"""Opens a Kafka record batch for the few fields that intake reads.
+
+The client makes two objects of each record and decodes its headers, which takes twice as long as
+all the rest of intake. It also fails, at every restart, on a header whose name is not UTF-8.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kafka import errors
+from kafka.record.default_records import DefaultRecordBatch
+from kafka.record.util import decode_varint
+
+
+class LeanRecord(NamedTuple):
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+def lean_records(partition: int, batch: DefaultRecordBatch, body: bytes) -> Iterator[LeanRecord]:
+    """Walk the uncompressed records of a batch in message format 2."""
+    base_offset, base_time = batch.base_offset, batch.first_timestamp
+    append_time = batch.max_timestamp if batch.timestamp_type == batch.LOG_APPEND_TIME else None
+    new, end = tuple.__new__, 0
+    for _ in range(batch.records_count):
+        length, at = decode_varint(body, end)
+        end = at + length
+        time_delta, at = decode_varint(body, at + 1)  # The byte of attributes is unused.
+        offset_delta, at = decode_varint(body, at)
+        size, at = decode_varint(body, at)
+        key = None if size < 0 else body[at : (at := at + size)]
+        size, at = decode_varint(body, at)
+        value = None if size < 0 else body[at : at + size]
+        timestamp = append_time or base_time + time_delta
+        yield new(LeanRecord, (partition, base_offset + offset_delta, timestamp, key, value))
+    if end != len(body):
+        raise errors.CorruptRecordError(f"The batch at offset {base_offset} has stray bytes.")
