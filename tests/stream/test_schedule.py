@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 from itemstream.stream.schedule import Schedule
 
@@ -33,7 +34,14 @@ def test_every_record_shows_in_time_and_rounds_are_not_much_more_frequent_than_t
 
 def test_slow_publishing_takes_at_most_a_quarter_of_a_busy_streams_time():
     rounds = rounds_of_a_steady_stream(1, publishing_seconds=6)
-    assert 0.2 < 6 * (len(rounds) - 1) / (rounds[-1][0] - rounds[0][0]) <= 0.25
+    assert {round(later[0] - one[0]) for one, later in pairwise(rounds[1:])} == {4 * 6}
+
+
+def test_one_slow_round_does_not_hold_up_the_next():
+    schedule = Schedule(1, 0.25)
+    schedule.note_round(0, 0.5)
+    schedule.note_change(0.5, 0.5, 10)
+    assert schedule.due_at < 1
 
 
 def test_a_stream_that_goes_quiet_does_not_wait_out_the_stretched_interval():
@@ -47,3 +55,7 @@ def test_a_backlog_is_published_soon_after_it_ends():
     schedule = Schedule(60, 0.5)
     schedule.note_change(0, 1, 50_000)
     assert schedule.due_at < 3
+
+    schedule.note_round(1, 2)  # Its last few records come after a round.
+    schedule.note_change(2, 2.1, 10)
+    assert schedule.due_at < 4

@@ -19,7 +19,7 @@ class ServiceSettings(SettingsGroup):
         0.5,
         gt=0,
         le=3600,
-        description="A micro-batch closes at this age, or at half of --snapshot-seconds.",
+        description="A micro-batch closes at this age, or at a quarter of --snapshot-seconds.",
     )
     snapshot_seconds: float = Field(
         10,

@@ -3,6 +3,7 @@
 import math
 
 _BURST_RECORDS = 10_000
+_SAVED_SECONDS = 2
 
 
 class Schedule:
@@ -16,17 +17,18 @@ class Schedule:
         self._rested_at = -math.inf
         self._wanted_at = math.inf
         self._changed_at = -math.inf
-        self._records = 0
+        self._records = 0  # Since the last round that found the stream quiet.
 
     @property
     def due_at(self) -> float:
         """Give the time of the next round, which is infinite while there is nothing to publish."""
-        wanted_at = self._wanted_at
-        if self._records >= _BURST_RECORDS:  # Whoever sent a backlog is waiting for its result.
-            wanted_at = min(wanted_at, self._changed_at + self._silence)
-        # Once the stream is quiet, there is no mining left to starve.
-        quiet_at = self._changed_at + max(self._patience, self._silence)
-        return max(wanted_at, min(self._rested_at, quiet_at))
+        if not self.is_waiting:
+            return math.inf
+        # Once the stream is quiet there is no mining to starve, and whoever sent a backlog is
+        # waiting for its result.
+        is_burst = self._records >= _BURST_RECORDS
+        quiet_at = self._changed_at + max(self._silence, 0 if is_burst else self._patience)
+        return min(max(self._wanted_at, self._rested_at), quiet_at)
 
     @property
     def is_waiting(self) -> bool:
@@ -43,9 +45,12 @@ class Schedule:
 
     def note_round(self, began: float, ended: float) -> None:
         self._last_duration = ended - began
-        self._rested_at = ended + 3 * self._last_duration  # At most a quarter of the time.
+        # Rounds get a quarter of the time. A little can be saved up, for the odd slow one.
+        saved_from = max(self._rested_at, began - _SAVED_SECONDS)
+        self._rested_at = saved_from + 4 * self._last_duration
         self._wanted_at = math.inf
-        self._records = 0
+        if began >= self._changed_at + self._silence:
+            self._records = 0
 
     @property
     def _patience(self) -> float:

@@ -13,7 +13,7 @@ from itemstream.stream.names import Names
 class StreamSettings(KafkaSettings, MiningSettings, InputSettings, WindowSettings, ServiceSettings):
     @property
     def longest_batch_seconds(self) -> float:
-        return min(self.batch_seconds, self.snapshot_seconds / 2)
+        return min(self.batch_seconds, self.snapshot_seconds / 4)
 
     def history_meaning(self) -> dict[str, JsonValue]:
         """Give the settings that must not change while a history is kept."""

@@ -78,12 +78,7 @@ class Topics:
             self._require(name, {"cleanup.policy": "delete"}, "a snapshot's rows share one key")
         facts = self._ensure(names.snapshots, partitions, _COMPACTED | _KEPT_SMALL)
         self._grow(names.snapshots, facts, partitions)
-        if self._faults(names.snapshots, _COMPACTED):
-            logger.info("Setting cleanup.policy=compact on the topic %s.", names.snapshots)
-            resource = ConfigResource(ConfigResourceType.TOPIC, names.snapshots, _COMPACTED)
-            self._admin.alter_configs([resource])
-            self._pulse.sleep(1)
-            self._require(names.snapshots, _COMPACTED, "each scope's newest manifest must last")
+        self._compact(names.snapshots)
         self._ensure(names.rejected, 1, {"cleanup.policy": "delete"})
         return facts
 
@@ -126,12 +121,17 @@ class Topics:
             with suppress(errors.InvalidPartitionsError):  # Another instance was quicker.
                 self._admin.create_partitions({name: partitions})
 
-    def _faults(self, name: str, wanted: dict[str, str]) -> dict[str, str]:
-        actual = topic_config(self._admin, name)
-        return {key: actual[key] for key in wanted if actual.get(key, wanted[key]) != wanted[key]}
+    def _compact(self, name: str) -> None:
+        """Whoever chose compact,delete wants old windows' manifests to go, so that is left."""
+        if "compact" not in topic_config(self._admin, name)["cleanup.policy"]:
+            logger.info("Setting cleanup.policy=compact on the topic %s.", name)
+            self._admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _COMPACTED)])
+            self._pulse.sleep(1)  # The change takes a moment to reach the brokers.
+            self._require(name, _COMPACTED, "each scope's newest manifest must last")
 
     def _require(self, name: str, wanted: dict[str, str], why: str) -> None:
-        if faults := self._faults(name, wanted):
+        actual = topic_config(self._admin, name)
+        if faults := {key: actual[key] for key in wanted if actual[key] != wanted[key]}:
             mended = _spell({key: wanted[key] for key in faults})
             raise ItemstreamError(
                 f"The topic {name} has {_spell(faults)}, but {why}. Mend it with "
