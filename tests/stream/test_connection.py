@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from kafka import TopicPartition, errors
+from kafka.structs import MemberState
 
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.stream.connection import (
@@ -75,6 +76,26 @@ def test_a_recreated_topic_has_another_id_and_inherited_settings_are_read(deploy
         topic_config(deployment.admin, topic)
     deployment.create_input(partitions=2)
     assert describe_topic(deployment.admin, topic).id != before.id
+
+
+def test_a_join_for_new_partitions_is_finished_by_a_later_poll(deployment):
+    topic = deployment.names.input
+    deployment.create_input(partitions=1)
+    config = {"group_id": topic, "auto_offset_reset": "earliest", "metadata_max_age_ms": 100}
+    with new_consumer(deployment.settings, **config) as consumer:
+        consumer.subscribe([topic])
+        eventually(lambda: consumer.poll(500) or consumer.assignment(), "a first assignment")
+        generation = consumer.group_metadata().generation_id
+        deployment.admin.create_partitions({topic: 2})
+        eventually(lambda: len(consumer.partitions_for_topic(topic)) == 2, "the new partition")
+
+        def has_begun_to_join():
+            consumer.poll(0)
+            return consumer.group_metadata().state != MemberState.STABLE
+
+        eventually(has_begun_to_join, "a join")
+        eventually(lambda: consumer.group_metadata().generation_id > generation, "its answer")
+        eventually(lambda: consumer.poll(500) or len(consumer.assignment()) == 2, "its end", 20)
 
 
 def test_a_commit_ends_whatever_becomes_of_the_broker(own_broker, tmp_path):

@@ -13,7 +13,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.errors import ItemstreamError, UsageError
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.private import Network, Producer, causes, is_refusal
+from itemstream.stream.private import Consumer, Network, Producer, causes, is_refusal
 
 logger = logging.getLogger(__name__)
 Client = TypeVar("Client")
@@ -60,7 +60,7 @@ def new_admin(settings: KafkaSettings, **config: Any) -> KafkaAdminClient:
 
 def new_consumer(settings: KafkaSettings, **config: Any) -> KafkaConsumer:
     """Make a consumer that reads committed records only, and never commits or skips by itself."""
-    return _connect(KafkaConsumer, settings, _CONSUMER_DEFAULTS | config)
+    return _connect(Consumer, settings, _CONSUMER_DEFAULTS | config)
 
 
 def new_producer(settings: KafkaSettings, **config: Any) -> Producer:
@@ -112,9 +112,10 @@ def topic_config(admin: KafkaAdminClient, topic: str) -> dict[str, str]:
 def access_denied(what: str | errors.AuthorizationError) -> BrokerRefusedError:
     """Put a missing permission, or one of the library's authorization errors, in plain words."""
     if isinstance(what, errors.AuthorizationError):
-        kind = type(what).__name__.removesuffix("AuthorizationFailedError")
-        named = f" ({what.args[0]!s:.200})" if what.args else ""
-        what = f"access to a {kind.lower().replace('lid', 'l id')}{named}"
+        # The library's own text can be a whole request, or nothing.
+        what = f"a right that it needs ({type(what).__name__})" + "".join(
+            f" on {', '.join(sorted(names))}" for names in what.args if isinstance(names, set)
+        )
     return BrokerRefusedError(
         f"Kafka denies this user {what}. Grant the ACLs that docs/security.md lists."
     )
@@ -214,6 +215,11 @@ def _explain(failure: BaseException, settings: KafkaSettings) -> ItemstreamError
                 return BrokerRefusedError(
                     f"{where} does not use SASL on that port. Check the port, or remove the "
                     "SASL settings."
+                )
+            case errors.InvalidReceiveError():
+                return BrokerRefusedError(
+                    f"{where} answers in another protocol, most likely TLS. Set "
+                    "--security-protocol to SSL or SASL_SSL, or check the port."
                 )
             case ssl.SSLCertVerificationError():
                 return BrokerRefusedError(

@@ -1,16 +1,18 @@
-"""Every use of kafka-python's private names, each to mend one fault of its 3.0 releases.
+"""Mends for faults of kafka-python 3.0, by its private names. Only lean_fetch uses any others.
 
-tests/stream/test_connection.py holds each mend to a real broker.
+The tests of connections and of security hold each mend to a real broker.
 """
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from kafka import KafkaProducer, errors
+from kafka import KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+
+_Received = tuple[bytes, Exception | None]
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -22,18 +24,35 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def is_refusal(error: BaseException) -> bool:
-    """Tell a failure of trust or of credentials, which no retry mends, from a lost connection."""
+    """Tell a failure of trust, credentials or protocol from a connection that was merely lost."""
     return any(
         isinstance(
             cause,
             errors.SaslAuthenticationFailedError
             | errors.UnsupportedSaslMechanismError
             | errors.IllegalSaslStateError
+            | errors.InvalidReceiveError
             | ssl.SSLCertVerificationError,
         )
         or (isinstance(cause, ssl.SSLError) and "ALERT" in (getattr(cause, "reason", "") or ""))
         for cause in causes(error)
     )
+
+
+def _keeping_last_words(receive: Callable[[], _Received]) -> Callable[[], _Received]:
+    """Deliver what a broker said before it hung up. The library drops it, refusals included."""
+    held: list[Exception] = []
+
+    def receive_in_order() -> _Received:
+        if held:
+            return b"", held.pop()
+        data, error = receive()
+        if data and error:
+            held.append(error)
+            return data, None
+        return data, error
+
+    return receive_in_order
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
@@ -42,14 +61,19 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
     last_failure: BaseException | None = None
 
     async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
-        def note(error: BaseException) -> None:
-            self.last_failure = error
-            if is_refusal(error) and not self.bootstrapped:
-                # The next attempt raises this, where the library would retry until its timeout.
-                self._auth_failures[node.node_id] = error
-
-        conn.close_future.add_errback(note)
+        conn.close_future.add_errback(lambda error: setattr(self, "last_failure", error))
         await super()._connect(node, conn, **options)
+
+    def maybe_raise_auth_failure(self, node_id: Any) -> None:
+        # The library would try a refused password again and again, until its timeout.
+        if self.last_failure and not self.bootstrapped and is_refusal(self.last_failure):
+            raise self.last_failure
+        super().maybe_raise_auth_failure(node_id)
+
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
+        transport = await super()._build_transport(node, timeout_at)
+        transport._sock_recv = _keeping_last_words(transport._sock_recv)
+        return transport
 
     def bootstrap(self, timeout_ms: int | None = None, refresh: bool = True) -> None:
         # The library's own limit does not cover a peer that is silent in the TLS handshake.
@@ -76,6 +100,16 @@ class Network(KafkaNetClient):  # type: ignore[misc]
             return bool(super().await_ready(node_id, timeout_ms))
         except errors.KafkaConnectionError:
             return False
+
+
+class Consumer(KafkaConsumer):  # type: ignore[misc]
+    """A consumer that finishes every join that it begins."""
+
+    def poll(self, *arguments: Any, **options: Any) -> Any:
+        # A join that new partitions set off forgets its reason, and so is never taken up again.
+        if self._coordinator.rejoining:
+            self._coordinator.request_rejoin()
+        return super().poll(*arguments, **options)
 
 
 class Producer(KafkaProducer):  # type: ignore[misc]
