@@ -31,6 +31,7 @@ topic            literal  Delete                                  $output.log
 group            literal  Read                                    $group $group.miner
 transactional-id literal  Write                                   $group.ledger
 transactional-id prefixed Write                                   $group.intake. $group.miner.
+transactional-id prefixed Write                                   $group.ledger.
 END
         ;;
     show) cat <<END
