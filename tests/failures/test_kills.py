@@ -18,7 +18,8 @@ from tests.support.traffic import ID_FLAGS, Traffic, baskets, revised_orders
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "3"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
-MOMENTS = ("miner", "random", "intake", "random", "starting")
+# A stage's name means inside one of its transactions. A short run takes only the first few.
+MOMENTS = ("miner", "random", "intake", "starting", "random")
 
 
 def damage(state_dir, how, rng):
@@ -41,10 +42,12 @@ def restores(instance):
     return {source for source in ("log", "checkpoint") if instance.metric(name, source=source)}
 
 
-def kill_again_and_again(deployment, witness, orders, **flags):
+def kill_again_and_again(deployment, witness, orders, moments, **flags):
     rng, struck = random.Random(SEED), Counter()
     deployment.create_input()
-    instance = deployment.serve(**witness.flags, **flags, checkpoint_seconds=0.5)
+    instance = deployment.serve(
+        **witness.flags, **flags, checkpoint_seconds=0.5, session_timeout_seconds=2
+    )
     instance.wait_until_ready()
     # Every manifest is checked at the end, so none may be compacted away in a long run.
     lag = {"min.compaction.lag.ms": "86400000"}
@@ -53,7 +56,7 @@ def kill_again_and_again(deployment, witness, orders, **flags):
     fates = itertools.cycle(["kept", "corrupted", "deleted"])
     with Traffic(deployment, orders) as traffic:
         witness.wait_for_snapshots_by(instance)
-        for _, moment, fate in zip(range(KILLS), itertools.cycle(MOMENTS), fates, strict=False):
+        for _, moment, fate in zip(range(KILLS), itertools.cycle(moments), fates, strict=False):
             saves = "itemstream_checkpoint_duration_seconds_count"
             instance.wait_for(lambda name=saves: instance.metric(name), "a checkpoint")
             if moment in ("miner", "intake"):
@@ -78,18 +81,25 @@ def kill_again_and_again(deployment, witness, orders, **flags):
     print(
         f"\n{KILLS} kills {dict(struck)}: {len(traffic.sent):,} records, "
         f"{len(deployment.rows(deployment.names.snapshots)):,} snapshots, all exact; "
-        f"aborted log records and rows: {aborted}"
+        f"aborted records still in the log and the itemsets topic: {aborted}"
     )
     return aborted
 
 
 def test_a_landmark_loses_nothing_and_repeats_nothing(deployment):
-    aborted = kill_again_and_again(deployment, Witness(deployment), baskets(SEED))
+    aborted = kill_again_and_again(deployment, Witness(deployment), baskets(SEED), MOMENTS)
     assert all(aborted), "The kills should have cut transactions short in both stages."
 
 
 def test_ids_and_a_sliding_window_survive_on_a_trimmed_log(deployment):
     witness = Witness(deployment, capacity=200)
-    kill_again_and_again(deployment, witness, revised_orders(SEED), **ID_FLAGS, log_partitions=1)
+    kill_again_and_again(
+        deployment,
+        witness,
+        revised_orders(SEED),
+        MOMENTS[3:] + MOMENTS[:3],
+        **ID_FLAGS,
+        log_partitions=1,
+    )
     log = TopicPartition(deployment.names.log, 0)
     assert first_offsets(deployment.admin, [log])[log] > 0

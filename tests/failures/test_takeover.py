@@ -18,7 +18,7 @@ def owned(instance):
 def test_an_instance_that_wakes_after_a_takeover_commits_nothing_stale(deployment, stage):
     witness = Witness(deployment)
     deployment.create_input()
-    frozen = deployment.serve(**witness.flags).wait_until_ready()
+    frozen = deployment.serve(**witness.flags, session_timeout_seconds=2).wait_until_ready()
     with Traffic(deployment, baskets()) as traffic:
         witness.wait_for_snapshots_by(frozen)
         freeze_in_transaction(deployment, frozen, stage)
