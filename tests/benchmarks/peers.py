@@ -1,0 +1,66 @@
+"""The batch miners that a user would otherwise run on a timer."""
+
+import multiprocessing
+import time
+from functools import partial
+
+import fim
+import numpy as np
+
+from itemstream.mining.batch import Batch
+
+PYFIM_METHODS = ("fpgrowth", "eclat")
+RUSKET_METHODS = ("fpgrowth", "eclat", "fin", "negfin", "lcm")
+
+
+def pyfim(baskets, min_count, target="s", max_size=None, method="fpgrowth"):
+    """Give frequent ("s"), closed ("c") or maximal ("m") sets, with their counts."""
+    size = {} if max_size is None else {"zmax": max_size}
+    # Without an empty transaction PyFIM leaves out the sets that are in every transaction.
+    found = getattr(fim, method)([*baskets, []], target=target, supp=-min_count, report="a", **size)
+    return {frozenset(items): count for items, count in found}
+
+
+def pyfim_seconds(baskets, min_count):
+    runs = [partial(getattr(fim, each), baskets, supp=-min_count) for each in PYFIM_METHODS]
+    return min(_seconds_within(run, 30) for run in runs)
+
+
+def remine_seconds(baskets, min_count):
+    """Give each peer's best time over its methods. Only PyFIM's includes reading the lists."""
+    import pandas
+    import rusket
+    from mlxtend.frequent_patterns import fpgrowth
+    from scipy.sparse import csr_matrix
+
+    rows = Batch.of(map(set, baskets)).rows
+    matrix = csr_matrix((np.ones(len(rows.items), bool), rows.items, rows.offsets.astype(np.int32)))
+    matrix.sort_indices()
+    support = (min_count - 0.5) / len(baskets)
+    frame = pandas.DataFrame.sparse.from_spmatrix(matrix)
+    best = {"PyFIM": pyfim_seconds(baskets, min_count)}
+    for method in RUSKET_METHODS:
+        run = partial(rusket.mine, matrix, support, use_colnames=False, method=method)
+        best[f"rusket {method}"] = _seconds_within(run, best["PyFIM"])
+    best["mlxtend"] = _seconds_within(partial(fpgrowth, frame, support), best["PyFIM"])
+    return best
+
+
+def _seconds_within(run, limit):
+    """Give the best of three runs, or infinity past the limit: some methods take minutes."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def measure():
+        for _ in range(3):
+            start = time.perf_counter()
+            run()
+            sender.send(time.perf_counter() - start)
+
+    child, times = context.Process(target=measure), []
+    child.start()
+    while len(times) < 3 and receiver.poll(limit + 1):
+        times.append(receiver.recv())
+    child.kill()
+    child.join()
+    return min(times, default=float("inf"))

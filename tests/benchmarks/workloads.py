@@ -1,0 +1,30 @@
+"""Streams for the benchmarks, and the check of a result against PyFIM's."""
+
+import random
+
+from tests.benchmarks.peers import pyfim
+from tests.support.datasets import fimi
+
+SUPPORTS = {"kosarak-first100k": "2%", "retail": "0.1%", "T10I4D100K": "0.1%"}
+
+
+def resampled(name, length, seed=1):
+    return random.Random(seed).choices(fimi(name), k=length)
+
+
+def fresh(baskets):
+    """Copy baskets with new strings, not yet hashed, as a parser would hand them over."""
+    return [" ".join(basket).split() for basket in baskets]
+
+
+def in_batches(baskets, size=1000):
+    return (baskets[start : start + size] for start in range(0, len(baskets), size))
+
+
+def check(snapshot, baskets):
+    """Raise unless the snapshot is exact for what it states."""
+    assert snapshot.transactions == len(baskets)
+    frequent = pyfim(baskets, snapshot.min_count, max_size=snapshot.complete_to_size)
+    assert snapshot.frequent == frequent
+    assert snapshot.closed == pyfim(baskets, snapshot.maximal_min_count, "c")
+    assert snapshot.maximal == pyfim(baskets, snapshot.maximal_min_count, "m")
