@@ -6,7 +6,6 @@ import pytest
 from itemstream.baskets.files.reading import read_events
 from itemstream.baskets.files.records import read_records
 from itemstream.errors import ItemstreamError
-from itemstream.settings.files import FileSettings
 
 BASKETS = [{"whole milk", "007"}, {"salt, coarse", "café", "007"}, {"whole milk"}]
 COLUMNS = {"basket_column": "order", "item_column": "sku"}
@@ -44,24 +43,6 @@ AS_A_SPREADSHEET_SAVES = AS_SAVED | {
     "quotes": lambda text: text.replace("007", '"007"').replace("sku", '"sku"'),
     "kept zeros": lambda text: text.replace("007", '="007"'),
 }
-
-
-@pytest.fixture
-def written(tmp_path):
-    def write(name, content, **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return FileSettings(file=tmp_path / name, **options)
-
-    return write
-
-
-@pytest.fixture
-def read(written):
-    def baskets(name, content, **options):
-        parts = read_events(written(name, content, **options), 0)
-        return [set(basket) for part in parts for basket in part.baskets.transactions()]
-
-    return baskets
 
 
 @pytest.mark.parametrize("change", AS_A_SPREADSHEET_SAVES.values(), ids=AS_A_SPREADSHEET_SAVES)
@@ -120,8 +101,10 @@ def test_what_surrounds_line_items_is_passed_over(read, text):
     assert read("l.csv", text, **COLUMNS) == BASKETS
 
 
-@pytest.mark.parametrize("top", ["Item 1,Item 2,Item 3\n", "Sales\n\nitem1,item2,item3\n"])
-def test_a_numbered_header_is_no_basket(read, top):
+@pytest.mark.parametrize(
+    "top", ["Item 1,Item 2,Item 3\n", "Sales\n\nitem1,item2,item3\n", "0,1,2\n", "Items\n"]
+)
+def test_a_header_is_no_basket(read, top):
     assert read("b.csv", top + BASKET_ROWS) == BASKETS
 
 
@@ -134,10 +117,14 @@ def test_a_numbered_header_is_no_basket(read, top):
         "x,y\n" * 30,
         "7up,crisps\n7up,crisps\n",
         "7up,crisps\n7up,nuts\n",
+        "stock,rice,onion\nmilk,bread\nmilk\n",
+        "0,1,2\n3,4\n5\n",
+        "[SALE]tea,jam\nmilk,jam\n",
+        "tea,NA\nNA,jam\n",
         "".join(f"main{n % 12},side{n % 7}\n" for n in range(60)),
     ],
 )
-def test_baskets_of_one_length_are_not_taken_for_a_table(read, text):
+def test_plain_baskets_are_not_taken_for_anything_else(read, text):
     assert read("b.csv", text) == [set(line.split(",")) for line in text.split()]
 
 
@@ -168,6 +155,9 @@ def test_baskets_of_one_length_are_not_taken_for_a_table(read, text):
         ("b.txt", "1 -1 2 -1 -2\n", {}, "sequences or utilities"),
         ("b.txt", "1 2:10:4 6\n", {}, "sequences or utilities"),
         ("b.json", '[\n["a"],\n["b"]\n]\n', {}, "jq -c"),
+        ("b.json", '[["a","b"],["a"]]', {}, "jq -c"),
+        ("b.json", '[{"items":["a"]},\n{"items":["b"]}]', {}, "jq -c"),
+        ("l.txt", "order sku\n1 tea\n1 jam\n2 tea\n", {}, "--delimiter ' '"),
         ("b.jsonl", JSON_LINES.encode("utf-16"), {}, "--encoding utf-16"),
         ("b.jsonl", JSON_LINES, COLUMNS, "--items-path"),
         ("b.jsonl", JSON_LINES, {"id_path": "@key"}, "no keys"),

@@ -32,6 +32,14 @@ class FileSettings(InputSettings):
     item_column: Column = Field(
         None, min_length=1, description="With a line item a row, the column that holds the item."
     )
+    fill_down: Annotated[tuple[str, ...], Placeholder("NAME")] = Field(
+        (),
+        description="With a line item a row, a column that is filled only on a basket's first "
+        "row, whose value holds for the rows below it. The word none says there is no such column.",
+    )
+    item_separator: Annotated[str | None, Placeholder("CHARACTER")] = Field(
+        None, description="What separates the items, where one cell holds a whole basket."
+    )
     delimiter: Annotated[str | None, Placeholder("CHARACTER")] = Field(
         None, description="What separates cells, or the word tab. By default, the file decides."
     )
@@ -40,17 +48,20 @@ class FileSettings(InputSettings):
         ge=0,
         description="How many lines at the top are not data. By default, the file decides.",
     )
+    skip_columns: int = Field(
+        0, ge=0, description="With a basket a row, how many columns at the left are not items."
+    )
     encoding: Annotated[str, Placeholder("NAME")] = Field(
         "utf-8", description="How the file's text is encoded, such as cp1252 or utf-16."
     )
 
-    @field_validator("delimiter")
+    @field_validator("delimiter", "item_separator")
     @classmethod
     def _check_delimiter(cls, text: str | None) -> str | None:
         if text is not None and text.lower() in ("tab", r"\t"):
             return "\t"
         if text is not None and (len(text) != 1 or text in '"\r\n'):
-            raise ValueError(f"{text!r} cannot separate cells. Give one character, or tab.")
+            raise ValueError(f"{text!r} cannot be a separator. Give one character, or tab.")
         return text
 
     @field_validator("encoding")
@@ -69,6 +80,10 @@ class FileSettings(InputSettings):
                 "--basket-column and --item-column are for a file with a line item a row, not "
                 f"for --input-format {self.input_format}."
             )
+        if self.fill_down and not self.names_columns:
+            raise ValueError("--fill-down needs --basket-column, to know where a basket starts.")
+        if self.skip_columns and (self.names_columns or self.input_format not in (None, "baskets")):
+            raise ValueError("--skip-columns is for a file with a basket a row.")
         return self
 
     @property

@@ -17,17 +17,41 @@ def read_basket_rows(
 ) -> Iterator[tuple[int, list[str]]]:
     hint = cells.take_delimiter_hint(text)
     delimiter = settings.delimiter or hint or _choose_delimiter(text, usual_delimiter)
-    sample = cells.sample_rows(text, delimiter)
-    header_line = layout.numbered_header(sample) if settings.skip_lines is None else None
+    start, separator = settings.skip_columns, settings.item_separator
+    sample = [
+        (number, row[start:]) for number, row in cells.sample_rows(text, delimiter) if row[start:]
+    ]
+    header_line = layout.header_line(sample) if settings.skip_lines is None else None
     header = dict(sample).get(header_line or 0)
-    if header is None and settings.input_format is None:
-        _refuse_other_layouts(text, sample)
+    if settings.input_format is None and not separator:
+        _refuse_other_layouts(text, sample, header_line)
     if header is None and settings.skip_lines is None:
         _check_for_title(text, sample)
-    for number, row in cells.read_rows(text, delimiter):
+    body = [row for number, row in sample if number > (header_line or 0)]
+    nothing = {"", *_padding(body)}
+    has_floats = _has_floats(body)
+    for number, whole_row in cells.read_rows(text, delimiter):
+        row = whole_row[start:]
         if header_line and (number < header_line or cells.without_padding(row) == header):
             continue
-        yield number, list(filter(None, cells.contents(text, number, row, delimiter)))
+        items = [one for one in cells.contents(text, number, row, delimiter) if one not in nothing]
+        if separator:
+            items = [item for cell in items for item in cells.split_list(cell, separator)]
+        yield number, [item.removesuffix(".0") for item in items] if has_floats else items
+
+
+def _padding(rows: list[list[str]]) -> set[str]:
+    """Give the word, such as R's NA, with which short rows were filled out to one length."""
+    if len(set(map(len, rows))) > 1:
+        return set()
+    ends = {row[-1] for row in rows} & cells.NO_VALUE
+    return {word for word in ends if all(row[-1] == word for row in rows if word in row)}
+
+
+def _has_floats(rows: list[list[str]]) -> bool:
+    """Say whether the items are whole numbers, of which pandas wrote some as 7 and some as 7.0."""
+    items = {cell for row in rows for cell in row}
+    return any(map(str.isdecimal, items)) and all(i.removesuffix(".0").isdecimal() for i in items)
 
 
 def _choose_delimiter(text: Text, usual: str) -> str:
@@ -43,24 +67,25 @@ def _choose_delimiter(text: Text, usual: str) -> str:
     return best
 
 
-def _refuse_other_layouts(text: Text, sample: list[cells.Row]) -> None:
-    if layout.is_yes_or_no_table(sample):
+def _refuse_other_layouts(text: Text, sample: list[cells.Row], header_line: int | None) -> None:
+    if layout.is_packed_in_one_column([row for row in sample if row[0] > (header_line or 0)]):
+        problem = (
+            "seems to have each whole basket in one cell. Say what is between the items, as in "
+            "--item-separator ','. If that is a space, --input-format fimi does too."
+        )
+    elif header_line:
+        return
+    elif layout.is_yes_or_no_table(sample):
         problem = (
             "looks like a table with a column for each item and a yes or no in each cell. List "
             "each basket's items in a row instead."
         )
-    elif heading := layout.table_heading(sample):
+    elif (heading := layout.table_heading(sample)) and not layout.labels_a_header(heading):
+        problem = layout.table_advice(heading)
+    elif heading or layout.has_label_column(sample):
         problem = (
-            "looks like a table with one item a row, not a basket a row. Its top row is "
-            f"{', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
-            "--basket-column and --item-column."
-        )
-    elif layout.has_row_numbers(sample):
-        problem = "seems to number its rows in the first column. Remove that column."
-    elif layout.is_packed_in_one_column(sample):
-        problem = (
-            "seems to have each whole basket in one cell. Remove the quotes around the rows or, "
-            "if spaces separate the items, set --input-format fimi."
+            "seems to number its rows, or to give an id, a date or a count, in the first column. "
+            "If the rest of each row is a basket, set --skip-columns 1."
         )
     else:
         return

@@ -8,6 +8,8 @@ from itertools import chain
 from itemstream.baskets.files.text import Text
 
 DELIMITERS = (",", ";", "\t", "|")
+# What databases, R, pandas and spreadsheets write in a cell that has no value.
+NO_VALUE = frozenset({"NULL", "null", "\\N", "NaN", "NA", "N/A", "#N/A", "#REF!", "#VALUE!"})
 Row = tuple[int, list[str]]  # The number of its first line, and its cells.
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -15,6 +17,8 @@ _QUOTED = re.compile(r'"[^"]*"')
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')  # How exports keep the zeros of 007.
 _ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
 _UNUSUAL = re.compile(r'[\n"+]')
+_LIST = re.compile(r"[,;|]|^\d+( \d+)+$")
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}")
 _UNCLOSED = "a quote opens here and is not closed. Close it, or write a quote inside a cell twice."
 _RUNS_ON = f"a cell runs on over other rows. Perhaps {_UNCLOSED}"
 
@@ -95,6 +99,20 @@ def contents(text: Text, number: int, cells: Sequence[str], delimiter: str) -> l
                 "the same. Export the file again with that column as text.",
             )
     return [kept[1] if (kept := _KEPT_AS_TEXT.fullmatch(cell)) else cell for cell in trimmed]
+
+
+def hold_lists(cells: Sequence[str]) -> bool:
+    """Say whether enough of these cells look like lists for each to be a whole basket."""
+    return 3 * sum(bool(_LIST.search(cell)) for cell in cells) > len(cells) > 1
+
+
+def split_list(cell: str, separator: str) -> list[str]:
+    """Give the items of `tea,jam`, and of `{tea,jam}` or `['tea', 'jam']` as programs write it."""
+    if not (bracketed := _BRACKETED.fullmatch(cell)):
+        return list(filter(None, map(str.strip, cell.split(separator))))
+    member = rf"""\s*(?:"([^"]*)"|'([^']*)'|([^{re.escape(separator)}]+))"""
+    found = re.findall(member, bracketed[1] or bracketed[2] or "")
+    return list(filter(None, ("".join(groups).strip() for groups in found)))
 
 
 def without_padding(cells: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 from itemstream.baskets.documents import brief
-from itemstream.baskets.files import cells
+from itemstream.baskets.files import cells, layout
 from itemstream.baskets.files.text import Text
 from itemstream.errors import UsageError
 from itemstream.settings.files import FileSettings
@@ -53,6 +53,13 @@ def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[str])
         raise UsageError(
             f"{text.name} starts with {brief(sample[0])}, which looks like a title above its "
             f"numbers. Set --skip-lines {lines} if it is one, or --skip-lines 0 if it is a basket."
+        )
+    rows = list(enumerate(map(str.split, sample)))
+    is_even = len({len(row) for _, row in rows}) == 1
+    if settings.input_format is None and is_even and (heading := layout.table_heading(rows)):
+        raise UsageError(
+            f"{text.name} {layout.table_advice(heading)} Add --delimiter ' ' if spaces part the "
+            "columns. If each line is a basket after all, set --input-format fimi."
         )
 
 

@@ -4,32 +4,37 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from itemstream.baskets.files.cells import Row
+from itemstream.baskets.documents import brief
+from itemstream.baskets.files.cells import Row, hold_lists
 
 _MAX_TITLE_ROWS = 10
 _ENOUGH_BASKETS = 10
 _ENOUGH_ROWS = 5
+_ENOUGH_IDS = 50
 _NUMBERED = re.compile(r"(?:item|product|article|sku|col|column|v|x)[ _.#-]*(\d+)", re.IGNORECASE)
 _COLUMN_NAME = re.compile(
     r"(?:order|invoice|basket|transaction|receipt|cart|customer|member|item|product|stock|sku"
     r"|t?id)[ _-]?(?:s|\(s\)|id|no|number|name|code|description)?\.?",
     re.IGNORECASE,
 )
-_LIST = re.compile(r"[,;]\S|^\d+( \d+)+$")
+_BASKET_NAME = re.compile(r"(?:item|product)(?:s|\(s\))", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 _YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "yes", "no", "?"})
 
 
-def numbered_header(rows: Sequence[Row]) -> int | None:
-    """Find a header such as `item 1,item 2`, and give its line."""
+def header_line(rows: Sequence[Row]) -> int | None:
+    """Find a header such as `Items`, `item 1,item 2` or pandas' `0,1`, and give its line."""
+    for line, cells in [*rows[:1], *lone_top_rows(rows)]:
+        if len(cells) == 1 and _BASKET_NAME.fullmatch(cells[0]):
+            return line
     place = _heading_place(rows)
     if place is None:
         return None
     line, cells = rows[place]
-    numbers = [int(match[1][:9]) for cell in cells if (match := _NUMBERED.fullmatch(cell))]
-    in_sequence = numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
-    others = (cell for _, row in rows if row != cells for cell in row)
-    return line if in_sequence and not any(map(_NUMBERED.fullmatch, others)) else None
+    others = [cell for _, row in rows if row != cells for cell in row]
+    if cells == list(map(str, range(len(cells)))):
+        return line if 2 * sum(map(str.isdecimal, others)) < len(others) else None
+    return line if _counts_up(cells) and not any(map(_NUMBERED.fullmatch, others)) else None
 
 
 def lone_top_rows(rows: Sequence[Row]) -> list[Row]:
@@ -51,17 +56,25 @@ def title_end(rows: Sequence[Row]) -> int | None:
 
 
 def is_packed_in_one_column(rows: Sequence[Row]) -> bool:
-    """Say whether every row is one cell, and most of those hold what looks like a list."""
-    lists = sum(bool(_LIST.search(cells[0])) for _, cells in rows)
-    return 2 * lists > len(rows) > 1 and all(len(cells) == 1 for _, cells in rows)
+    """Say whether every row is one cell, and many of those hold what looks like a list."""
+    return all(len(cells) == 1 for _, cells in rows) and hold_lists([row[0] for _, row in rows])
 
 
-def has_row_numbers(rows: Sequence[Row]) -> bool:
+def has_label_column(rows: Sequence[Row]) -> bool:
+    """Say whether each row starts with its number, id or date, before its items."""
     body = [cells for _, cells in rows[1:]]
     if len(body) < _ENOUGH_ROWS or all(len(cells) == 1 for cells in body):
         return False
     firsts = [cells[0] for cells in body]
-    return any(firsts == [str(start + n) for n in range(len(body))] for start in (0, 1, 2))
+    if any(firsts == [str(start + n) for n in range(len(body))] for start in (0, 1, 2)):
+        return True
+    items = [cell for cells in body for cell in cells[1:]]
+    if not _all_codes(firsts) or len(set(firsts)) == 1 or not set(firsts).isdisjoint(items):
+        return False
+    are_words = 2 * sum(bool(_DIGIT.search(item)) for item in items) < len(items)
+    # Among codes, only this tells an id from an item: items come again, and ids never do.
+    are_ids = len(set(firsts)) == len(body) > _ENOUGH_IDS and 2 * len(set(items)) < len(items)
+    return are_words or are_ids
 
 
 def is_yes_or_no_table(rows: Sequence[Row]) -> bool:
@@ -80,8 +93,10 @@ def table_heading(rows: Sequence[Row]) -> list[str] | None:
         return body[0] if _columns_differ(body) else None
     heading = rows[place][1]
     body = [cells for _, cells in rows[place + 1 :] if cells != heading]
+    # Stock and a cart are also things to buy, but a table has few rows of one cell.
+    has_pairs = 2 * sum(len(cells) > 1 for cells in body) > len(body)
     is_table = (
-        any(map(_COLUMN_NAME.fullmatch, heading))
+        (has_pairs and any(map(_COLUMN_NAME.fullmatch, heading)))
         or _columns_differ(body)
         or any(
             not _DIGIT.search(name) and len(column) == len(body) > 1 and _all_codes(column)
@@ -89,6 +104,24 @@ def table_heading(rows: Sequence[Row]) -> list[str] | None:
         )
     )
     return heading if is_table else None
+
+
+def labels_a_header(heading: Sequence[str]) -> bool:
+    """Say whether a heading such as `id,item 1,item 2` has one column before those of items."""
+    return len(heading) > 2 and _counts_up(heading[1:])
+
+
+def table_advice(heading: Sequence[str]) -> str:
+    return (
+        "looks like a table with one item a row, not a basket a row. Its top row is "
+        f"{', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
+        "--basket-column and --item-column."
+    )
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    numbers = [int(match[1][:9]) for cell in cells if (match := _NUMBERED.fullmatch(cell))]
+    return numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
 
 
 def _heading_place(rows: Sequence[Row]) -> int | None:

@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,18 +13,19 @@ from operator import itemgetter
 from itemstream.baskets.conditions import Filter, Test
 from itemstream.baskets.documents import brief
 from itemstream.baskets.files import cells
+from itemstream.baskets.files.gaps import NONE, Gaps
 from itemstream.baskets.files.text import Text
 from itemstream.errors import UsageError
 from itemstream.mining.items import item_name
 from itemstream.settings.files import FileSettings
 from itemstream.settings.input import DEFAULT_ITEMS_PATH
-from itemstream.settings.paths import FieldPath
+from itemstream.settings.paths import Condition, FieldPath
 
 logger = logging.getLogger(__name__)
 
 _MAX_TITLE_ROWS = 50
 # Taken for names, these would gather unrelated rows into one basket.
-_NO_VALUE = frozenset({"", "NAN", "NULL", "NA", "N/A", "#N/A", "#REF!", "#VALUE!", "#DIV/0!"})
+_NO_KEY = frozenset({"", "#DIV/0!", *map(str.upper, cells.NO_VALUE)})
 _DIGIT = re.compile(r"\d")
 # Of a basket's rows, the first of the highest rank gives the record its fields.
 _FILTERED, _KEPT, _CANCELLED = range(3)
@@ -51,18 +53,24 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
     pick = itemgetter(basket_place, item_place, *places)
     scope_place = paths.index(FieldPath.parse(settings.scope_path)) if settings.scope_path else None
     ranker = _Ranker(settings)
+    gaps = _gaps(text, settings, header, basket_place)
+    separator = settings.item_separator
+    nulls: Counter[str] = Counter()
     baskets: dict[tuple[str, str], Basket] = {}
     for number, row in cells.read_rows(text, delimiter):
         if number <= header_line:
             continue
         if len(row) != len(header):
             row = _fitted(text, number, row, len(header))
+        if gaps.matter:
+            gaps.fill(row)
         key, item, *fields = cells.contents(text, number, pick(row), delimiter)
-        if item and key.upper() in _NO_VALUE:
+        if item and key.upper() in _NO_KEY:
             raise text.error(
                 number,
                 f"the item {brief(item)} is in no basket, as its {header[basket_place]!r} is "
-                f"{key or 'empty'}. Fill that column in on every row, or remove the row.",
+                f"{key or 'empty'}. Fill that column in on every row, or remove the row. "
+                "If a blank means the basket above, name the column with --fill-down.",
             )
         if not key or (key == header[basket_place] and item == header[item_place]):
             continue
@@ -75,9 +83,29 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
             basket = baskets[group] = Basket(number, key, fields, rank)
         elif rank > basket.rank:
             basket.fields, basket.rank = fields, rank
-        if item and rank != _FILTERED:
+        if not item or rank == _FILTERED:
+            continue
+        if item in cells.NO_VALUE:
+            nulls[item] += 1
+        elif separator:
+            basket.items += map(sys.intern, cells.split_list(item, separator))
+        else:
             basket.items.append(sys.intern(item))
+    for word, count in nulls.items():
+        logger.warning("%s stands for no item, and is dropped from %d rows.", word, count)
+    gaps.refuse_unfilled(text.name)
+    if not separator:
+        _refuse_lists(text, header[item_place], baskets.values())
     return _without_notes(text, baskets.values())
+
+
+def _gaps(text: Text, settings: FileSettings, header: Sequence[str], basket_place: int) -> Gaps:
+    # Blank cells in other columns are harmless, as one row of a basket speaks for it.
+    paths = [Condition.parse(one).path for one in settings.where]
+    paths += [FieldPath.parse(settings.scope_path)] if settings.scope_path else []
+    watched = [_place_of(text, header, path.column) for path in paths if not path.is_key]
+    filled = [_place_of(text, header, name) for name in settings.fill_down if name != NONE]
+    return Gaps(header, basket_place, filled, [] if NONE in settings.fill_down else watched)
 
 
 class _Ranker:
@@ -167,6 +195,16 @@ def _fitted(text: Text, number: int, row: list[str], width: int) -> list[str]:
             "Put quotes around any cell that holds the delimiter, and name every column.",
         )
     return row + [""] * (width - len(row))
+
+
+def _refuse_lists(text: Text, column: str, baskets: Collection[Basket]) -> None:
+    if all(len(basket.items) <= 1 for basket in baskets):
+        items = [item for basket in baskets for item in basket.items]
+        if cells.hold_lists(items):
+            raise UsageError(
+                f"{text.name} has one row for each basket, whose {column!r} seems to list all its "
+                "items. Say what is between them, as in --item-separator ','."
+            )
 
 
 def _without_notes(text: Text, baskets: Collection[Basket]) -> Iterator[Basket]:

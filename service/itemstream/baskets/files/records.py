@@ -1,5 +1,6 @@
 """Decides a file's form, and reads it as records."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from itemstream.settings.files import FileSettings, InputFormat
 
 _JSON_EXTENSIONS = (".jsonl", ".ndjson", ".json")
 _TABLE_EXTENSIONS = (".csv", ".tsv")
+# Not merely a bracket, with which an item such as "[SALE] tea" may start.
+_JSON_START = re.compile(r'[\[{]\s*(?:["\[{]|$)|\[[^\]]*\]$|\{.*\}$')
+_ARRAY_OF_RECORDS = re.compile(r"\[\s*[\[{]")
 _UNREAD_EXTENSIONS = (
     ".xlsx",
     ".xls",
@@ -45,7 +49,7 @@ def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
         _check_paths(text, settings, form)
         shape = Shape(settings)
         if form == "jsonl":
-            yield from _read_json_lines(text)
+            yield from _read_json_lines(text, settings)
         elif form == "lines":
             for basket in read_line_items(text, settings):
                 value = shape.value(basket.counted_items(), basket.fields)
@@ -62,11 +66,12 @@ def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
 def _choose_form(text: Text, settings: FileSettings, extension: str) -> InputFormat:
     if settings.names_columns and extension not in _JSON_EXTENSIONS:
         return "lines"
-    if extension in _TABLE_EXTENSIONS and not text.first().startswith(('{"', '["')):
-        return "baskets"
-    if extension in _JSON_EXTENSIONS or text.first().startswith(("{", "[")):
+    has_cells = settings.delimiter or settings.item_separator or settings.skip_columns
+    if extension in _JSON_EXTENSIONS or (not has_cells and _JSON_START.match(text.first())):
         return "jsonl"
-    return "baskets" if settings.delimiter or has_delimiters(text) else "fimi"
+    if has_cells or extension in _TABLE_EXTENSIONS or has_delimiters(text):
+        return "baskets"
+    return "fimi"
 
 
 def _check_paths(text: Text, settings: FileSettings, form: InputFormat) -> None:
@@ -85,13 +90,21 @@ def _check_paths(text: Text, settings: FileSettings, form: InputFormat) -> None:
         )
 
 
-def _read_json_lines(text: Text) -> Iterator[Record]:
-    if text.first() in ("[", "{", "[{"):
+def _read_json_lines(text: Text, settings: FileSettings) -> Iterator[Record]:
+    first = text.first()
+    # A first record of this shape is only a bad one, if other records follow it.
+    is_one_array = (
+        _ARRAY_OF_RECORDS.match(first)
+        and not settings.items_path.startswith("[")
+        and (not first.endswith("]") or sum(bool(line.strip()) for line in text.sample()) == 1)
+    )
+    if is_one_array or first in ("[", "{"):
         raise UsageError(
-            f"{text.name} is JSON spread over lines, not JSON Lines with a record a line. "
+            f"{text.name} is JSON as one array or spread over lines, not JSON Lines with a record "
+            "a line. "
             "`jq -c '.[]'` converts an array of records, and `jq -c .` a series of them."
         )
-    if text.first().count("\0") > len(text.first()) / 3:
+    if first.count("\0") > len(first) / 3:
         raise text.not_text(text.first_number)
     for number, line in text.raw_lines():
         if line := line.strip():
