@@ -1,7 +1,9 @@
 import random
 
 import numpy as np
+import pytest
 
+from itemstream.scopes.audit import live_baskets
 from itemstream.scopes.id_index import MISSING, NUMBER, IdIndex, hash_ids, keys_of
 from tests.scopes.logs import DAY, HOUR, MONDAY, Pipeline, Record
 
@@ -57,6 +59,22 @@ def test_an_id_is_remembered_across_midnight_until_its_day_closes():
     pipeline.send([Record("a", "a", midnight + HOUR), Record(None, "c", midnight + HOUR)])
     assert pipeline.finals == {("all", MONDAY): "ac"}
     assert pipeline.held() == "axzzz"
+
+
+@pytest.mark.parametrize(("newer", "held"), [("b", "bxyz"), ("a", "axyz"), (None, "xyz")])
+def test_a_span_never_holds_an_older_version_while_another_partition_keeps_the_clock_back(
+    newer, held
+):
+    pipeline = Pipeline((0, 1), window="last:1h")
+    later = MONDAY + 2 * HOUR
+    pipeline.send([Record("a", "order", MONDAY)], unread=[1])
+    pipeline.send([Record(item, item, later) for item in "xyz"], unread=[1])
+    assert pipeline.held() == "axyz"
+    pipeline.send([Record(newer, "order", later)], unread=[1])
+    assert pipeline.held() == held
+    assert sorted(live_baskets(pipeline.log, "all", pipeline.window)) == [(each,) for each in held]
+    pipeline.send([Record("", f"other {n}", later, partition=1) for n in range(3)])
+    assert (pipeline.scopes.clock.time, pipeline.held()) == (later, held)
 
 
 def test_the_index_does_not_outgrow_a_sliding_window():

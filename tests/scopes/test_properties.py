@@ -78,7 +78,7 @@ class Model:
         for each in list(self.held[scope]):
             if key and each[0] == key:
                 each[0] = None
-                if not self.is_over(each[2], now):
+                if not (self.length and self.is_over(each[2], now)):
                     self.held[scope].remove(each)
 
     def baskets(self, scope, start=None):

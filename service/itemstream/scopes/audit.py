@@ -62,8 +62,8 @@ def live_baskets(
             if ignored:
                 continue
             previous = newest.pop(event.id, 0)
-            if remembered:
-                del live[previous]
+            if remembered or rules.slides:
+                live.pop(previous, None)
             if event.basket is not None:
                 live[serial := next(serials)] = (event.basket, event.expiry)
                 if event.id is not None:

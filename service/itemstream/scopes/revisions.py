@@ -80,8 +80,14 @@ class Revisions:
                 continue
             slot, digest, horizon, retracts = next(details)
             old_number, old_expiry, old_digest = newest[slot]
-            if old_number and old_expiry > horizon and scope.pane(old_expiry).holds(old_number):
-                if digest == old_digest and not retracts and find_repeats:
+            in_time = old_expiry > horizon
+            # A span holds the old version until the clock, which may trail, passes it too.
+            if (
+                old_number
+                and (in_time or scope.slides)
+                and scope.pane(old_expiry).holds(old_number)
+            ):
+                if in_time and digest == old_digest and not retracts and find_repeats:
                     self.repeats += run
                     continue
                 scope.pane(old_expiry).remove(old_number)

@@ -53,6 +53,10 @@ class Scope:
         """The current hour or day."""
         return self._current.bounds
 
+    @property
+    def slides(self) -> bool:
+        return self._rules.slides
+
     def pane(self, expiry: int) -> Pane:
         """Give the pane of a transaction with this expiry, opening it if need be."""
         if not self._rules.is_calendar:
