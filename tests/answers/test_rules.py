@@ -151,13 +151,3 @@ def test_measures_match_mlxtend_on_groceries():
             if consequent == item and other < antecedent
         )
         assert best_simpler >= theirs[antecedent, item].confidence - 1e-12
-
-
-def test_rules_can_be_picked_by_basket_and_by_item():
-    rows = report_of("a b c * 4, a * 3, b * 3, c d * 3, z * 9", min_count=3).rules
-
-    def picked(flags):
-        return {rule.label for rule in rows.take(np.flatnonzero(flags))}
-
-    assert picked(rows.rules.for_basket(["a", "b", "unknown"])) == {"a → c", "b → c", "a, b → c"}
-    assert picked(rows.rules.mentioning("d")) == {"d → c"}

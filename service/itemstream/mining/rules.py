@@ -1,6 +1,6 @@
 """Association rules with one-item consequents, decided in exact arithmetic."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
@@ -37,18 +37,6 @@ class Rules:
     def take(self, picks: Longs, *, cut: bool = False) -> "Rules":
         columns = self.antecedents[picks], self.consequents[picks], self.counts[picks]
         return Rules(self.listing, self.transactions, *columns, cut)
-
-    def for_basket(self, items: Iterable[str]) -> Flags:
-        """Flag the rules whose antecedent is in the basket and whose consequent is not."""
-        basket = set(items)
-        inside = self.listing.overlap(basket) == self.listing.rows.lengths
-        flags: Flags = inside[self.antecedents] & ~self.listing.among(basket)[self.consequents]
-        return flags
-
-    def mentioning(self, item: str) -> Flags:
-        """Flag the rules that have the item on either side."""
-        on_the_left = self.listing.overlap([item])[self.antecedents] > 0
-        return on_the_left | self.listing.among([item])[self.consequents]
 
     @property
     def antecedent_items(self) -> Rows:
