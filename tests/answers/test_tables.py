@@ -156,6 +156,18 @@ def test_a_thin_result_says_why(printed, stream, said):
     assert said in printed(report_of(stream, min_count=2)).out
 
 
+def test_a_notice_on_standard_error_names_the_scope_that_it_is_about(printed):
+    for scope, lead in ("north", "Scope north: Nothing is"), ("all", "Nothing is"):
+        assert printed(report_of("x, y", scope, min_count=2), format="csv").err.startswith(lead)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_an_empty_list_of_rules_says_why(printed, form):
+    report = report_of("x * 3, y * 3, x y * 2", min_count=2)
+    assert "No rule reaches" in printed(report, format=form, only="rules").err
+    assert not printed(report, format=form).err
+
+
 def test_a_partial_result_says_so_in_every_format(printed):
     basket = [f"item {number}" for number in range(40)]
     report = report_of([basket, basket], min_count=2, max_itemsets=1_000)

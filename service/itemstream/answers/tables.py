@@ -9,7 +9,8 @@ from itemstream.answers.notices import hint, limits
 from itemstream.answers.records import ItemsetRow, Manifest, RuleRow
 from itemstream.answers.rows import ItemsetRows
 from itemstream.answers.spreadsheet import write_itemsets, write_rules
-from itemstream.answers.terminal import as_tables
+from itemstream.answers.terminal import as_tables, title
+from itemstream.baskets.events import DEFAULT_SCOPE
 from itemstream.settings.output import TABLE_ROWS, OutputSettings
 
 
@@ -48,5 +49,9 @@ def print_report(
     else:
         write_itemsets(manifest, columns.with_lifts(columns.interest.order[:top]), header=first)
     sys.stdout.flush()
-    for notice in filter(None, [*limits(manifest), None if manifest.rows else hint(manifest)]):
-        print(notice, file=sys.stderr)
+    is_empty = not (manifest.rules if settings.only == "rules" else manifest.rows)
+    # Standard error is read apart from the rows, so it must say which snapshot is meant.
+    is_one_of_many = manifest.scope != DEFAULT_SCOPE or manifest.window_start is not None
+    lead = f"{title(manifest)}: " if is_one_of_many else ""
+    for notice in filter(None, [*limits(manifest), hint(manifest) if is_empty else None]):
+        print(lead + notice, file=sys.stderr)

@@ -57,7 +57,8 @@ def _print_tables(
     _print_table(console, ("Single items", "Count", "Support"), rows, len(singles))
 
 
-def _heading(manifest: Manifest) -> str:
+def title(manifest: Manifest) -> str:
+    """Say which scope and window a snapshot is of."""
     parts = [f"Scope {item_label(manifest.scope)}"]
     if manifest.window != "landmark":
         parts.append(f"window {manifest.window}")
@@ -65,8 +66,12 @@ def _heading(manifest: Manifest) -> str:
         parts[-1] += f" from {_time(manifest.window_start)}" + " (final)" * manifest.final
     if manifest.log_offset is not None:  # A file's result has no age.
         parts.append(f"snapshot {manifest.snapshot_id} at {_time(manifest.ts)}")
+    return ", ".join(parts)
+
+
+def _heading(manifest: Manifest) -> str:
     late = f" ({manifest.late:,} more came too late)" if manifest.late else ""
-    return f"{', '.join(parts)}: {counted(manifest.transactions, 'transaction')}{late}"
+    return f"{title(manifest)}: {counted(manifest.transactions, 'transaction')}{late}"
 
 
 def _totals(manifest: Manifest) -> str:
