@@ -36,15 +36,8 @@ def run_intake(session: Session, instance: Instance) -> None:
     ):
         read_lean_records(membership.consumer)
         session.pulse.not_ready("joining its group")
-        checking = Timer(1, due_now=False)
-
-        def check() -> None:
-            session.pulse.check()
-            if checking.ticks():  # The client can lose a join that a change to the topic set off.
-                session.check_unchanged(names.input)
-
         while True:
-            tenure = membership.join(check)
+            tenure = membership.join(session.pulse.check)
             with closing(InputLag(session, instance.totals)) as lag:
                 _Shift(session, writer, membership, tenure, batcher, lag).work()
 

@@ -20,6 +20,6 @@ class StreamSettings(KafkaSettings, MiningSettings, InputSettings, WindowSetting
         return {
             "input_topic": self.input_topic,
             "group_id": Names.of(self).group_id,  # Two groups would each count every record.
-            **InputSettings.meaning(self),  # type: ignore[dict-item]
+            **self.meaning(),
             **self.window_meaning(),
         }
