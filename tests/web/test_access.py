@@ -143,3 +143,9 @@ def test_an_address_in_a_manifest_gets_no_key_to_this_instance_and_is_not_believ
             assert len(heard) == (served_by == url)
     assert TOKEN not in heard[0]
     assert site.get("/api/scopes", {"Authorization": heard[0]}).status_code == 401
+
+
+def test_the_pages_address_is_logged(new_site, caplog):
+    with caplog.at_level("INFO", "itemstream.web"):
+        site = new_site()
+    assert f"The live page is at {site.url}/" in caplog.text

@@ -242,6 +242,7 @@ def test_a_page_of_long_itemsets_ends_early_but_loses_none(site, monkeypatch):
     ("path", "status", "said"),
     [
         ("itemsets", 400, "several scopes"),
+        ("itemset", 404, "openapi.json lists them"),
         ("itemsets?scope=east", 404, "no scope 'east'"),
         ("itemsets?scope=north&items=x", 400, "items: There is no such parameter"),
         ("itemsets?scope=north&limit=1001", 400, "less than or equal to 1000"),

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+from itertools import combinations
 from urllib.parse import urlencode
 
 import pytest
@@ -136,3 +137,18 @@ def test_a_phone_with_the_token_sees_another_instances_scope_without_scrolling_s
     page.goto(f"{address}/#{urlencode({'item': 'w' * 300})}")
     expect(page.locator("#itemsets li")).to_have_count(1)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_it_opens_on_a_large_scope_and_keeps_long_names_apart(page, site):
+    site.feed("Andorra", min_count=2).add("tea")
+    ranges = [f"{n} RETRO ALARM CLOCK IN BAKELITE" for n in range(40)]
+    site.feed("Britain", min_count=2).add([[f"{one} RED", f"{one} BLUE"] for one in ranges] * 2)
+    page.goto(site.url)
+    expect(page.locator("#scope")).to_have_value("Britain")
+    expect(page.locator("#graph text").first).to_be_visible()
+    labels = page.locator("#graph text").all_text_contents()
+    assert len(set(labels)) == len(labels) > 10
+    boxes = [label.bounding_box() for label in page.locator("#graph text").all()]
+    for a, b in combinations(boxes, 2):
+        across = min(a["x"] + a["width"], b["x"] + b["width"]) - max(a["x"], b["x"])
+        assert across < 0 or abs(a["y"] - b["y"]) > 0.8 * a["height"]

@@ -69,7 +69,8 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
     board, health, workers = Board(), Health(), _Workers()
     till = Till(workers.stop, lambda: board.answers(STORES[0]) is not None)
     if logging.getLogger("itemstream").level == logging.INFO:
-        logging.getLogger("itemstream.stream").setLevel(logging.WARNING)  # Results come first.
+        for name in "itemstream.stream", "itemstream.web":
+            logging.getLogger(name).setLevel(logging.WARNING)  # Results come first.
     with ExitStack() as stack:
         server = _serve_page(http, board, health)
         stack.callback(server.close)

@@ -64,6 +64,10 @@ def new_app(board: Board, health: Health, access: Access) -> ASGIApp:
     async def refuse(_: Request, refusal: Refusal) -> Response:
         return refusal.response()
 
+    @app.exception_handler(404)
+    async def point_the_way(*_: object) -> Response:
+        return Refusal(404, "There is no such path. /api/openapi.json lists them.").response()
+
     @app.exception_handler(RequestValidationError)
     async def explain(_: Request, error: RequestValidationError) -> Response:
         return Refusal.of_parameters(error.errors()).response()

@@ -56,6 +56,8 @@ def start(settings: HttpSettings, board: Board, health: Health) -> Server:
             "Set ITEMSTREAM_HTTP_TOKEN to open them; /metrics and the probes need none.",
             settings.http_host,
         )
+    else:
+        logger.info("The live page is at %s/", url)
     config = uvicorn.Config(
         new_app(board, health, access),
         loop="asyncio",

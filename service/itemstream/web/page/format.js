@@ -33,5 +33,8 @@ export function name(text, longest = Infinity) {
   const letters = [
     ...text.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`),
   ];
-  return letters.length > longest ? `${letters.slice(0, longest - 1).join("")}…` : letters.join("");
+  // The middle goes, as products of one range differ only at the end: "alarm clock, red".
+  const start = Math.floor(longest / 2);
+  if (letters.length > longest) letters.splice(start, letters.length - longest + 1, "…");
+  return letters.join("");
 }

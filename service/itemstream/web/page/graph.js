@@ -7,7 +7,8 @@ import { keyOf } from "./news.js";
 
 const HUES = 10;
 const LABEL_LETTERS = 20;
-const ROOM_PER_NODE = 32; // In square rem.
+const ROOM_PER_NODE = 32; // In square rem, while labels are short.
+const ROOM_PER_LETTER = 3.8;
 const LINKS_PER_NODE = 1.4;
 const STRIKING_LIFT = 3; // A new link this strong is shown, however small its count as yet.
 const GLIDE_MS = 900;
@@ -26,7 +27,10 @@ export function showGraph(graph, fresh, chosen) {
     (link) => fresh.has(keyOf(link.items)) && link.lift >= STRIKING_LIFT,
   );
   const ranked = [...new Set([...rising.slice(0, 3), ...graph.links])];
-  adopt(graph.items, ranked, Math.max(12, (width * height) / ROOM_PER_NODE));
+  const labels = graph.items.map(({ item }) => format.name(item, LABEL_LETTERS));
+  const letters = Math.floor(labels.join("").length / labels.length) || 0;
+  const room = Math.max(ROOM_PER_NODE, ROOM_PER_LETTER * letters);
+  adopt(graph.items, ranked, Math.max(12 * ROOM_PER_NODE, width * height) / room);
   find("#graph .empty").hidden = links.length > 0;
   const newcomers = new Set(rising.flatMap((link) => link.items));
   drawNodes(rem, newcomers, chosen);

@@ -5,6 +5,7 @@ import * as format from "./format.js";
 import { keyOf } from "./news.js";
 
 const MOST_ITEMS = 12;
+const MOST_LETTERS = 80;
 const MOST_CHANGES = 40;
 
 export function showItemsets(rows, hues, fresh) {
@@ -73,7 +74,7 @@ function measure(element, amount, lift, share, hue) {
 
 function itemButtons(items) {
   const parts = items.slice(0, MOST_ITEMS).flatMap((item) => {
-    const button = Object.assign(html("button", "item", format.name(item)), { item });
+    const button = Object.assign(html("button", "item", format.name(item, MOST_LETTERS)), { item });
     return [joint("+"), button];
   });
   if (items.length > MOST_ITEMS) parts.push(joint(`+ ${items.length - MOST_ITEMS} more`));

@@ -53,7 +53,7 @@ async function poll() {
 }
 
 async function refresh(polled) {
-  polled.scope ??= (await ask("scopes", { limit: 1 })).rows[0]?.scope ?? null;
+  polled.scope ??= await firstLargeScope();
   const { scope } = polled;
   const status = await ask("status", { scope });
   clockOffset = status.now - Date.now();
@@ -67,6 +67,13 @@ async function refresh(polled) {
   const version = `${snapshot.snapshot_id} ${snapshot.ts}`;
   const panels = polled.loaded === version ? polled.panels : await askPanels(polled);
   Object.assign(polled, { status, snapshot, panels, loaded: version, trouble: status.stale });
+}
+
+/** The first scope by name may be a tiny one, with nothing to show. */
+async function firstLargeScope() {
+  const { rows } = await ask("scopes", { limit: 1000 });
+  const most = Math.max(...rows.map((row) => row.transactions));
+  return rows.find((row) => 2 * row.transactions >= most)?.scope ?? null;
 }
 
 async function askPanels({ scope, item }) {
