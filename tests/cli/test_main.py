@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +63,30 @@ def test_a_reader_that_stops_early_causes_no_traceback():
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has /dev/full.")
+def test_a_full_disk_is_one_clear_line():
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(
+            [*ITEMSTREAM, "generate"],
+            stdout=full,
+            stderr=subprocess.PIPE,
+            env=environment(),
+            check=False,
+        )
+    assert result.returncode == 1
+    assert result.stderr == b"itemstream: No space left on device, so the output is incomplete.\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--skip-lines", 10**30], "is refused"),
+        (["--min-confidence", 60], "write 60%"),
+        (["--item-separator", ","], "has no cells"),
+    ],
+)
+def test_a_setting_that_cannot_be_meant_is_refused(mine, flags, words):
+    result = mine([["x"]], *flags)
+    assert (result.status, words in result.err) == (2, True)

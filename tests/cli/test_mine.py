@@ -147,3 +147,13 @@ def test_a_terminal_gets_a_progress_bar_and_the_result_stays_clean(tmp_path):
     with os.fdopen(screen, "rb") as shown:
         assert b"Reading" in shown.read1()
     assert json.loads(done.stdout)["transactions"] == 1
+
+
+@pytest.mark.parametrize("word", ["false", "False", "FALSE"])
+def test_a_boolean_matches_in_any_letter_case(mine, word):
+    records = [{"items": ["x"], "test": False}, {"items": ["y"], "test": True}]
+    assert mine(records, "--min-count=1", f"--where=test={word}").counts() == {frozenset("x"): 1}
+
+
+def test_a_path_through_an_array_is_told_to_add_brackets(mine):
+    assert "Write [] after" in mine([{"lines": [{"sku": "x"}]}], "--items-path=lines.sku").err

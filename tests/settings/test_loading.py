@@ -130,3 +130,8 @@ def test_meaning_ignores_order_spelling_and_limits():
     one = InputSettings(where=("a=1", "b!=2"), max_basket_items=5)
     assert one.meaning() == InputSettings(where=("b != 2", "a==1")).meaning()
     assert one.meaning() != InputSettings(where=("a=1",)).meaning()
+
+
+def test_true_in_the_file_is_not_the_number_one(loaded):
+    with pytest.raises(UsageError, match="'true' is refused"):
+        loaded(toml="min_count = true")

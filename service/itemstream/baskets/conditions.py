@@ -46,6 +46,8 @@ class Test:
         if isinstance(value, dict):
             return self.condition.pattern == "*"
         text = str(value).lower()
+        if isinstance(value, bool) and text == self.condition.pattern.lower():
+            return True
         return bool(self._matches_text(text)) or (
             self._number is not None and self._number == _as_number(text)
         )

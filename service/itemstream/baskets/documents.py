@@ -73,10 +73,12 @@ def require_path(document: Any, path: FieldPath, flag: str) -> None:
         wanted = f"the key {step!r}" if isinstance(step, str) else "an array"
         if isinstance(step, int):
             wanted += f" with a place {step}"
+        lacks_brackets = isinstance(step, str) and depth and isinstance(before[0], list)
+        advice = " Write [] after its key, or [0] for one member." if lacks_brackets else ""
         raise RefusedError(
             Reason.MISSING_PATH,
             f"The record has no {path.text!r} ({flag}). Where {wanted} should be, there is "
-            f"{describe(before[0])}.",
+            f"{describe(before[0])}.{advice}",
         )
 
 

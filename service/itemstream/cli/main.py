@@ -1,6 +1,7 @@
 """Finds the command, loads its settings, and turns errors into exit statuses."""
 
 import argparse
+import errno
 import io
 import os
 import signal
@@ -40,10 +41,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again at exit.
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        # Python would try the unwritten output again at exit, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        if error.errno == errno.EPIPE:
+            return 0  # The reader, such as `head`, has had enough.
+        print(f"itemstream: {error.strerror}, so the output is incomplete.", file=sys.stderr)
+        return 1
     return status
 
 

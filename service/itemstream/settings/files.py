@@ -46,6 +46,7 @@ class FileSettings(InputSettings):
     skip_lines: int | None = Field(
         None,
         ge=0,
+        le=1_000_000_000,
         description="How many lines at the top are not data. By default, the file decides.",
     )
     skip_columns: int = Field(
@@ -82,7 +83,7 @@ class FileSettings(InputSettings):
             )
         if self.fill_down and not self.names_columns:
             raise ValueError("--fill-down needs --basket-column, to know where a basket starts.")
-        if self.skip_columns and (self.names_columns or self.input_format not in (None, "baskets")):
+        if self.skip_columns and self.names_columns:
             raise ValueError("--skip-columns is for a file with a basket a row.")
         return self
 

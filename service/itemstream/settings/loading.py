@@ -64,6 +64,8 @@ def _from_file(
         if key in settings and settings[key].kind != "argument":
             if settings[key].kind == "list" and not isinstance(value, list):
                 value = [value]
+            elif isinstance(value, bool):
+                value = str(value).lower()  # As a number, true would pass for 1.
             given[key] = Given(value, f"{written} in {path}")
         elif key not in every_key():
             near = get_close_matches(key, list(every_key()), 1)

@@ -57,6 +57,8 @@ class MiningSettings(SettingsGroup):
     def _read_percentage(cls, value: object) -> object:
         if isinstance(value, str) and value.strip().endswith("%"):
             return value.strip().removesuffix("%").strip() + "e-2"
+        if str(value).isdecimal() and 1 < float(str(value)) <= 100:
+            raise ValueError(f"{value} is over 1. If a percentage was meant, write {value}%.")
         return value
 
     @model_validator(mode="after")

@@ -81,6 +81,11 @@ def _check_paths(text: Text, settings: FileSettings, form: InputFormat) -> None:
             f"{text.name} is read as JSON Lines, which has no columns. Use --items-path in place "
             "of --basket-column and --item-column."
         )
+    if form in ("jsonl", "fimi") and (settings.item_separator or settings.skip_columns):
+        raise UsageError(
+            f"{text.name} is read as {form}, which has no cells for --item-separator or "
+            "--skip-columns to work on."
+        )
     if form == "jsonl" and any(path.is_key for path in paths):
         raise UsageError("JSON Lines have no keys for @key to read. Give a path into the record.")
     if form in ("fimi", "baskets") and paths:
