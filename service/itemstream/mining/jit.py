@@ -14,7 +14,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and let other threads run meanwhile."""
-    return cast(Function, njit(cache=True, nogil=True)(function))
+    try:
+        return cast(Function, njit(cache=True, nogil=True)(function))
+    except RuntimeError:  # Numba found no folder that it may write its cache to.
+        return cast(Function, njit(nogil=True)(function))
 
 
 def _popcount(_typing_context: Any, _word: Any) -> Any:

@@ -87,8 +87,10 @@ class PreFut:
             self.item_counts = np.concatenate([self.item_counts, more])
         peak = count_items(rows.items, self.trie.rank_of, self.item_counts, sign)
         self._border_peak = max(self._border_peak, peak)
-        if len(self.trie):
-            self.trie.count += sign * self.trie.count_nodes(rows)
+        trie, singles = self.trie, len(self.trie.items)
+        trie.count[:singles] = self.item_counts[trie.items]
+        if len(trie) > singles:
+            trie.count[singles:] += sign * trie.count_extensions(rows, trie.children)
 
     def _catch_up_border(self) -> None:
         if self._awaiting_border:
