@@ -78,6 +78,10 @@ def test_another_encoding_is_asked_for_and_then_read(read, encoding):
     assert read("b.csv", BASKET_ROWS.encode(encoding), encoding=encoding) == BASKETS
 
 
+def test_a_code_with_a_letter_does_not_make_a_title(read):
+    assert read("b.dat", "85123A 7\n7 8\n8\n") == [{"85123A", "7"}, {"7", "8"}, {"8"}]
+
+
 def test_spmf_remarks_are_skipped_and_its_names_used(read):
     text = "@CONVERTED_FROM_TEXT\n@ITEM=1=green tea\n#note\n% note\n1 2\n"
     assert read("s.txt", text) == [{"green tea", "2"}]

@@ -11,6 +11,7 @@ from itemstream.errors import UsageError
 from itemstream.settings.files import FileSettings
 
 _NUMBERS = re.compile(r"[\d\s]+")
+_WORD = re.compile(r"(?<!\S)[^\d\s]+(?!\S)")
 _ITEM_NAME = re.compile(r"@ITEM=(\d+)=(.*)")
 # In a file of words, #tag and @name are items.
 _REMARK = re.compile(r"[#%]+(?:\s|$)|@(?:ITEM=|CONVERTED_FROM_)")
@@ -48,6 +49,7 @@ def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[str])
     body = list(dropwhile(lambda line: not _NUMBERS.fullmatch(line), sample))
     above = len(sample) - len(body)
     has_title = 0 < above <= min(_MAX_TITLE_LINES, len(body) / 2)
+    has_title &= any(_WORD.search(line) for line in sample[:above])  # 85123A is a code.
     if settings.skip_lines is None and has_title and all(map(_NUMBERS.fullmatch, body)):
         lines = [line.strip() for line in text.sample()].index(body[0])
         raise UsageError(
