@@ -101,7 +101,11 @@ def tracked_pairs(pairs):
 
 @pytest.mark.parametrize("old_ranks", [30, 2000], ids=["triangle", "hashed"])
 @pytest.mark.parametrize("new_ranks", [40, 2000], ids=["to triangle", "to hashed"])
-def test_pair_counts_survive_removals_and_new_ranks(lists, old_ranks, new_ranks):
+@pytest.mark.parametrize("cell_cost", [0, 10**9], ids=["by bitmaps", "by occurrences"])
+def test_pair_counts_survive_removals_and_new_ranks(
+    lists, old_ranks, new_ranks, cell_cost, monkeypatch
+):
+    monkeypatch.setattr("itemstream.mining.pairs._CELL_COST", cell_cost)
     old, rank_of = PairCounts(old_ranks, 1000), np.array([*range(30), -1], np.int32)
     peak = old.add(rows_of(lists + lists[:9]), rank_of)
     assert peak == max(tracked_pairs(old).values(), default=0)

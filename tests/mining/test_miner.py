@@ -82,6 +82,7 @@ def test_one_threshold_alone_has_no_hidden_floor():
         ({"min_support": float("nan")}, "not a support"),
         ({"min_support": "1e-999999999"}, "not a support"),
         ({"min_count": 0}, "min_count"),
+        ({"min_count": 2**70}, "min_count"),
         ({"max_itemsets": 2.5}, "max_itemsets"),
         ({"min_support": 0.1, "lower_support": 0.2}, "above the minimum"),
     ],
@@ -120,6 +121,15 @@ def test_only_a_live_transaction_can_be_removed(numbers):
     with pytest.raises(UsageError):
         mined.apply(Batch.of([["y"]] * len(numbers)), np.array(numbers))
     assert mined.snapshot().frequent == {frozenset("x"): 2}
+
+
+@pytest.mark.parametrize("number", [1.9, True, "1"])
+def test_a_transaction_number_is_never_guessed(number):
+    mined = Miner(min_count=1)
+    mined.update([["x"], ["y"]])
+    with pytest.raises(UsageError, match="whole"):
+        mined.retract([number])
+    assert mined.retract({2}).transactions == 1
 
 
 def test_a_snapshot_outlives_changes_and_then_frees_its_disk(tmp_path, tiny_segments):

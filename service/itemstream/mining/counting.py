@@ -93,6 +93,28 @@ def count_extensions(
 
 
 @kernel
+def count_triangle(
+    offsets: Longs, items: Ints, rank_of: Ints, from_rank: int, ranks: int, sign: int, counts: Ints
+) -> int:
+    """Add to the triangular counts of all pairs whose higher rank is `from_rank` or more. Give the
+    highest of those counts."""
+    index, peak = np.uint64, 0
+    bitmaps = np.empty((ranks + 1) * WORDS, np.int64)
+    for first in range(0, len(offsets) - 1, BLOCK):
+        bitmaps[:] = 0
+        _flip_bits(offsets[first : first + BLOCK + 1], items, rank_of, bitmaps)
+        for high in range(from_rank, ranks):
+            row, own = high * (high - 1) >> 1, (high + 1) * WORDS
+            for low in range(high):
+                other, shared = (low + 1) * WORDS, 0
+                for word in range(WORDS):
+                    shared += popcount(bitmaps[index(own + word)] & bitmaps[index(other + word)])
+                counts[index(row + low)] += sign * shared
+                peak = max(peak, counts[index(row + low)])
+    return peak
+
+
+@kernel
 def _flip_bits(offsets: Longs, items: Ints, rank_of: Ints, bitmaps: Longs) -> None:
     """Untracked items share the first bitmap, which nothing reads: that saves a branch."""
     last = np.uint32(len(rank_of) - 1)

@@ -13,11 +13,10 @@ import numpy as np
 
 from itemstream.errors import UsageError
 from itemstream.mining.rows import Flags, Ints, Longs, Rows
+from itemstream.mining.thresholds import MOST
 
 # Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
 SEGMENT_WEIGHT = 1 << 17
-# Pair counts have 31 bits.
-MAX_TRANSACTIONS = 2**31 - 1
 
 
 class SegmentFile:
@@ -100,9 +99,9 @@ class History:
             yield segment.read_live()
 
     def appended(self, rows: Rows) -> Self:
-        if self.transactions + len(rows) > MAX_TRANSACTIONS:
+        if self.transactions + len(rows) > MOST:
             raise UsageError(
-                f"One model holds at most {MAX_TRANSACTIONS:,} transactions. Use a window, "
+                f"One model holds at most {MOST:,} transactions. Use a window, "
                 "split the stream into scopes, or start a new landmark."
             )
         history, start = self, 0

@@ -26,7 +26,7 @@ _SPARE_NAMES = 20_000
 
 
 class Stats(NamedTuple):
-    rescans: int
+    rescans: int  # Since the last bulk mine.
     trie_nodes: int
     border_sets: int  # Those of three items or more.
     lattice_nodes: int
@@ -94,9 +94,13 @@ class Miner:
         rows = batch.numbered_by(self._catalogue)
         return self._insert(np.array(rows.offsets, np.int64), rows.items, replaces)
 
-    def retract(self, numbers: Longs | Sequence[int]) -> Summary:
+    def retract(self, numbers: Iterable[int] | Longs) -> Summary:
         """Remove transactions by number, in one step."""
-        numbers = np.asarray(numbers, np.int64)
+        if not isinstance(numbers, np.ndarray):
+            numbers = np.array(list(numbers))
+        if len(numbers) and numbers.dtype.kind not in "iu":
+            raise UsageError("Transactions are removed by their numbers, which are whole: 1, 2, 3.")
+        numbers = numbers.astype(np.int64)
         if self._is_deferred:
             self._history = self._history.without(numbers)
             return Summary(self.transactions, 0, 0, stepped=False)

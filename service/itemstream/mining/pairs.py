@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from itemstream.mining.counting import BLOCK, count_triangle
 from itemstream.mining.jit import kernel
 from itemstream.mining.rows import Ints, Longs, Rows
 
@@ -11,6 +12,8 @@ _FREE = -1
 # The sign bit of a count marks a pair that the trie tracks, so a maximum skips it for nothing.
 _TRACKED = -(2**31)
 _COUNT = 2**31 - 1
+# Counting a cell from two bitmaps takes about as long as adding this many occurrences of pairs.
+_CELL_COST = 4
 
 
 class TooManyPairsError(Exception):
@@ -30,8 +33,15 @@ class PairCounts:
     def add(self, rows: Rows, rank_of: Ints, sign: int = 1, from_rank: int = 0) -> int:
         """Count the pairs with an item of `from_rank` or above. Give the highest untracked count
         among them."""
-        if len(self._keys) and sign > 0:
-            self._reserve(int((rows.lengths**2).sum()) // 2)
+        lengths = rows.lengths
+        occurrences = int(lengths @ lengths) // 2
+        cells = (self._ranks**2 - from_rank**2) // 2 * -(-len(rows) // BLOCK)
+        if len(self._keys):
+            self._reserve(occurrences if sign > 0 else 0)
+        elif occurrences > _CELL_COST * cells:  # Long baskets, or few items.
+            return count_triangle(
+                rows.offsets, rows.items, rank_of, from_rank, self._ranks, sign, self._counts
+            )
         room = self._limit - self._used
         peak, added = _count_pairs(
             rows.offsets, rows.items, rank_of, from_rank, sign, self._keys, self._counts, room

@@ -12,6 +12,7 @@ Support = float | str | Fraction | Decimal
 DEFAULT_MIN_SUPPORT = Fraction(1, 100)
 DEFAULT_MIN_COUNT = 10
 DEFAULT_MAX_ITEMSETS = 250_000
+MOST = 2**31 - 1  # Pair counts and node numbers have 31 bits.
 
 
 def parse_support(value: Support) -> Fraction:
@@ -37,8 +38,8 @@ def parse_support(value: Support) -> Fraction:
 
 
 def positive(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise UsageError(f"{name} is a whole number of 1 or more, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= MOST:
+        raise UsageError(f"{name} is a whole number from 1 to {MOST:,}, not {value!r}.")
     return int(value)
 
 

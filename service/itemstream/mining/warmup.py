@@ -35,4 +35,6 @@ def compile_kernels(announce: Callable[[], None], check: Callable[[], None] = la
         miner.update([["a", "b", "d", "e"]])
         miner.snapshot().count(["a"])
         ranks = np.arange(4, dtype=np.int32)
-        PairCounts(ranks=4, limit=1).add(Rows(np.array([0, 2]), ranks[:2]), ranks)
+        rows = Rows(np.arange(0, 41, 4), np.tile(ranks, 10))
+        PairCounts(ranks=4, limit=6).add(rows, ranks)
+        PairCounts(ranks=40, limit=6).add(rows, ranks)
