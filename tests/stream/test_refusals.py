@@ -5,6 +5,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.answers.records import Gap
+from itemstream.stream import lean_fetch, recovery
 from itemstream.stream.reset import reset
 
 
@@ -66,6 +67,25 @@ def test_expired_input_stops_it_until_the_gap_is_accepted_and_manifests_then_say
     assert start(min_count=1).snapshot(6).gaps == [gap]
 
 
+def test_a_damaged_batch_stops_it_and_skipping_that_loses_nothing_else(
+    deployment, start, check, monkeypatch
+):
+    deployment.create_input(1)
+    for basket in (["tea"], ["damaged"], ["jam"]):
+        deployment.send([basket])
+    monkeypatch.setattr(lean_fetch._SealedBatch, "validate_crc", lambda one: one.base_offset != 1)
+    monkeypatch.setattr(recovery, "_LONGEST_PAUSE_SECONDS", 0)
+
+    message = start(min_count=1).refusal()
+    assert f"{deployment.names.input}[0] cannot be read from offset 1 to 1" in message
+    assert "--accept-gaps" in message
+
+    deployment.admin.delete_records({TopicPartition(deployment.names.input, 0): 2})
+    manifest = start(min_count=1, accept_gaps=True).snapshot(2)
+    check(manifest, [["tea"], ["jam"]], count=1)
+    assert [(gap.first_offset, gap.last_offset) for gap in manifest.gaps] == [(1, 1)]
+
+
 def test_a_recreated_input_is_never_read_on_from_the_old_offset(running, deployment, start, check):
     deployment.delete_topic(deployment.names.input)
     deployment.create_input(1)
@@ -123,11 +143,13 @@ def test_a_log_that_could_lose_history_is_refused(running, deployment, start):
     assert "was made with 1 partitions and now has 2" in mended.refusal()
 
 
-def test_a_compacted_log_is_refused_from_the_first_start(deployment, start):
+@pytest.mark.parametrize("kind", ["log", "rejected"])
+def test_a_wrongly_compacted_topic_is_refused_from_the_first_start(deployment, start, kind):
+    topic = getattr(deployment.names, kind)
     deployment.create_input(1)
-    deployment.create_topic(deployment.names.log, cleanup_policy="compact", retention_ms=-1)
+    deployment.create_topic(topic, cleanup_policy="compact", retention_ms=-1)
 
-    assert "has cleanup.policy=compact" in start().refusal()
+    assert f"{topic} has cleanup.policy=compact" in start().refusal()
 
 
 def test_history_that_someone_else_removed_stops_it_even_with_a_checkpoint(

@@ -3,11 +3,13 @@
 import json
 import random
 import shutil
+import threading
 import time
 
 import pytest
 
 from itemstream.stream.connection import describe_topic, new_producer, topic_config
+from itemstream.stream.recovery import Pulse
 from itemstream.trial.broker_local import free_port
 from tests.support import datasets
 
@@ -77,14 +79,26 @@ def test_one_record_is_published_and_then_a_quiet_stream_publishes_nothing(
     assert service.board.readings()[-1][1:] == (1, 0)  # Commit markers are not lag.
 
 
-def test_it_waits_for_its_input_topic_without_creating_it(deployment, start, caplog):
-    service = start(min_count=1)
+@pytest.mark.parametrize("start_from", ["earliest", "latest"])
+def test_it_waits_for_its_input_topic_without_creating_it_and_misses_nothing(
+    deployment, start, caplog, monkeypatch, start_from
+):
+    sent, sleep = threading.Event(), Pulse.sleep
+
+    def oversleep(pulse, seconds):
+        if "Waiting for the input topic" in caplog.text:
+            sent.wait(60)
+        sleep(pulse, seconds)
+
+    monkeypatch.setattr(Pulse, "sleep", oversleep)
+    service = start(min_count=1, start_from=start_from)
     service.wait_for(lambda: "Waiting for the input topic" in caplog.text, "the announcement")
     assert "waiting for the input topic" in service.health.ready().reason
     assert describe_topic(deployment.admin, deployment.names.input) is None
 
     deployment.create_input(1)
     deployment.send([["tea"]])
+    sent.set()
     service.snapshot(1)
 
 

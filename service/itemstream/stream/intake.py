@@ -3,6 +3,8 @@
 from collections import Counter
 from contextlib import closing
 
+from kafka import errors
+
 from itemstream.monitoring import metrics
 from itemstream.scopes.entry import Mark
 from itemstream.scopes.progress import Progress
@@ -86,8 +88,13 @@ class _Shift:
             if checking.ticks():
                 self._check_topics()
                 session.topics.check_history_is_kept()
-            if not self._gather():
-                return
+            try:
+                if not self._gather():
+                    return
+            except errors.CorruptRecordError:
+                # Whoever skips the damage by deleting up to it must not lose what came before.
+                self._commit(self._batcher.close(), self._positions(), ())
+                raise
 
     def _gather(self) -> bool:
         """Poll until a batch closes or the input is idle. Say whether the tenure still holds."""

@@ -45,8 +45,10 @@ class Landmarks:
             )
         if known:
             self._check_meaning(known)  # Before any wait for an input topic that is misspelt.
-        source = self._topics.wait_for_input()
-        landmark = known or self._begin(source)
+        found = describe_topic(self._admin, self._names.input)
+        source = found or self._topics.wait_for_input()
+        # All that a topic holds came after the start, if the topic itself did.
+        landmark = known or self._begin(source, self._settings.start_from if found else "earliest")
         self._check_meaning(landmark)
         self._check_log(landmark)
         self._topics.check_history_is_kept()
@@ -102,7 +104,7 @@ class Landmarks:
 
         return _landmark_of(self._ledger.amend(amend))
 
-    def _begin(self, source: TopicFacts) -> Landmark:
+    def _begin(self, source: TopicFacts, start_from: str) -> Landmark:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
@@ -121,7 +123,7 @@ class Landmarks:
                     f"--output-topic, or {START_OVER}."
                 )
             inputs = [TopicPartition(names.input, number) for number in range(source.partitions)]
-            find = first_offsets if settings.start_from == "earliest" else stable_ends
+            find = first_offsets if start_from == "earliest" else stable_ends
             landmark = Landmark(
                 meaning=settings.history_meaning(),
                 input_id=source.id,
@@ -130,7 +132,7 @@ class Landmarks:
                 log_partitions=log.partitions,
                 snapshots_id=snapshots.id,
             )
-            logger.info("Beginning a landmark at the %s records.", settings.start_from)
+            logger.info("Beginning a landmark at the %s records.", start_from)
             return head.model_copy(update={"landmark": landmark})
 
         return _landmark_of(self._ledger.amend(begin))

@@ -4,10 +4,8 @@ The client makes two objects of each record and decodes its headers, which takes
 all the rest of intake. It also fails, at every restart, on a header whose name is not UTF-8.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from kafka import errors
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.util import decode_varint
 
@@ -20,11 +18,11 @@ class LeanRecord(NamedTuple):
     value: bytes | None
 
 
-def lean_records(partition: int, batch: DefaultRecordBatch, body: bytes) -> Iterator[LeanRecord]:
-    """Walk the uncompressed records of a batch in message format 2."""
+def lean_records(partition: int, batch: DefaultRecordBatch, body: bytes) -> list[LeanRecord]:
+    """Walk the uncompressed records of a batch in message format 2. Give all, or raise."""
     base_offset, base_time = batch.base_offset, batch.first_timestamp
     append_time = batch.max_timestamp if batch.timestamp_type == batch.LOG_APPEND_TIME else None
-    new, end = tuple.__new__, 0
+    new, records, end = tuple.__new__, [], 0
     for _ in range(batch.records_count):
         length, at = decode_varint(body, end)
         end = at + length
@@ -35,6 +33,8 @@ def lean_records(partition: int, batch: DefaultRecordBatch, body: bytes) -> Iter
         size, at = decode_varint(body, at)
         value = None if size < 0 else body[at : at + size]
         timestamp = append_time or base_time + time_delta
-        yield new(LeanRecord, (partition, base_offset + offset_delta, timestamp, key, value))
+        offset = base_offset + offset_delta
+        records.append(new(LeanRecord, (partition, offset, timestamp, key, value)))
     if end != len(body):
-        raise errors.CorruptRecordError(f"The batch at offset {base_offset} has stray bytes.")
+        raise ValueError("Its records do not add up to its length.")
+    return records

@@ -17,6 +17,7 @@ from itemstream.stream.settings import StreamSettings
 from itemstream.stream.timer import now_milliseconds
 
 _READ_AT_ONCE = 15_000  # Each such part has its own dictionary of items, and fills a log record.
+_READ_AT_ONCE_BYTES = 16_000_000
 # These keep a batch's transaction short, whatever --batch-size is.
 _MOST_REJECTED = 2_000
 _MOST_ITEMS = 2_000_000
@@ -50,6 +51,7 @@ class Batcher:
         self._progress = progress
         self._batch = MicroBatch()
         self._unread: list[LeanRecord] = []
+        self._unread_bytes = 0
         self._closes_at = math.inf
 
     @property
@@ -71,7 +73,8 @@ class Batcher:
             self._closes_at = time.monotonic() + self._settings.longest_batch_seconds
         self._batch.records += len(records)
         self._unread += records
-        if len(self._unread) >= _READ_AT_ONCE:
+        self._unread_bytes += sum([len(record.value) for record in records if record.value])
+        if len(self._unread) >= _READ_AT_ONCE or self._unread_bytes >= _READ_AT_ONCE_BYTES:
             self._read()
 
     def close(self) -> MicroBatch:
@@ -83,6 +86,7 @@ class Batcher:
 
     def _read(self) -> None:
         records, self._unread, batch = self._unread, [], self._batch
+        self._unread_bytes = 0
         values = [record.value for record in records]
         keys = [record.key for record in records]
         timestamps = np.array([record.timestamp for record in records], np.int64)

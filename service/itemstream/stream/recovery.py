@@ -83,8 +83,11 @@ def keep_trying(attempt: Callable[[], Result], pulse: Pulse) -> Result | None:
             if refusal := _refusal(error):
                 raise refusal from None
             is_surprise = not isinstance(error, _EXPECTED)
-            failures, surprises = failures + 1, surprises + is_surprise
+            is_damage = isinstance(error, errors.CorruptRecordError)  # Maybe only in transit.
+            failures, surprises = failures + 1, surprises + (is_surprise or is_damage)
             if surprises > _MOST_SURPRISES:
+                if is_damage:
+                    raise _damaged(error) from None
                 raise
             message = "The %s goes back to its last commit. %s"
             logger.warning(message, pulse.stage, error, exc_info=is_surprise)
@@ -92,6 +95,14 @@ def keep_trying(attempt: Callable[[], Result], pulse: Pulse) -> Result | None:
         pulse.not_ready("recovering from an error")
         pulse.stop.wait(min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS))
     return None
+
+
+def _damaged(error: Exception) -> ItemstreamError:
+    return ItemstreamError(
+        f"Kafka keeps giving a damaged batch: {' '.join(map(str, error.args)) or error}. Move the "
+        "partition to a sound replica. In the input topic, you can instead delete the records up "
+        "to the batch's end with `kafka-delete-records.sh`, and start with --accept-gaps."
+    )
 
 
 def _refusal(error: Exception) -> ItemstreamError | None:

@@ -9,7 +9,12 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from itemstream.answers.records import ROW_KINDS
 from itemstream.errors import ItemstreamError
 from itemstream.stream import ledger
-from itemstream.stream.connection import TopicFacts, describe_topic, topic_config
+from itemstream.stream.connection import (
+    BrokerRefusedError,
+    TopicFacts,
+    describe_topic,
+    topic_config,
+)
 from itemstream.stream.names import Names
 from itemstream.stream.recovery import Pulse, StaleError
 from itemstream.stream.settings import StreamSettings
@@ -17,7 +22,8 @@ from itemstream.stream.transactions import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 
-_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_UNCOMPACTED = {"cleanup.policy": "delete"}
+_KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact"}
 # These topics are read whole at every start, so old records and commit markers must go soon.
 _KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
@@ -37,16 +43,14 @@ class Topics:
 
     def wait_for_input(self) -> TopicFacts:
         name = self._names.input
-        if (facts := describe_topic(self._admin, name)) is None:
-            logger.warning(
-                "Waiting for the input topic %s, which does not exist. Create it, or name another "
-                "with --input-topic.",
-                name,
-            )
-            self._pulse.not_ready("waiting for the input topic")
-        while facts is None:
+        logger.warning(
+            "Waiting for the input topic %s, which does not exist. Create it, or name another "
+            "with --input-topic.",
+            name,
+        )
+        self._pulse.not_ready("waiting for the input topic")
+        while (facts := describe_topic(self._admin, name)) is None:
             self._pulse.sleep(0.25)
-            facts = describe_topic(self._admin, name)
         return facts
 
     def find(self, name: str) -> TopicFacts | None:
@@ -73,13 +77,15 @@ class Topics:
         names = self._names
         retention = str(int(self._settings.row_retention_hours * 3_600_000))
         for name in self.row_topics:
-            configs = {"cleanup.policy": "delete", "retention.ms": retention}
+            configs = _UNCOMPACTED | {"retention.ms": retention}
             self._grow(name, self._ensure(name, partitions, configs), partitions)
-            self._require(name, {"cleanup.policy": "delete"}, "a snapshot's rows share one key")
+            self._require(name, _UNCOMPACTED, "a snapshot's rows share one key")
         facts = self._ensure(names.snapshots, partitions, _COMPACTED | _KEPT_SMALL)
         self._grow(names.snapshots, facts, partitions)
         self._compact(names.snapshots)
-        self._ensure(names.rejected, 1, {"cleanup.policy": "delete"})
+        self._ensure(names.rejected, 1, _UNCOMPACTED)
+        with suppress(BrokerRefusedError):  # The right to write to it is enough.
+            self._require(names.rejected, _UNCOMPACTED, "rejected records have no key")
         return facts
 
     def check_history_is_kept(self) -> None:
