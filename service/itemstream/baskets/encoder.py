@@ -65,18 +65,8 @@ class Encoder:
                 if row not in refusals:
                     refusals[row] = self._long_item(items[place])
             rows = rows.keep_items(numbers > DROPPED)
-        batch = self._with_own_names(rows)
+        batch = Batch(self._spellings.catalogue.names, rows).without_unused_names()
         return batch, self._heavy_baskets(batch) | refusals
-
-    def _with_own_names(self, rows: Rows) -> Batch:
-        names = self._spellings.catalogue.names
-        in_use = np.zeros(len(names), np.bool_)
-        in_use[rows.items] = True
-        used = np.flatnonzero(in_use)
-        places = np.empty(len(names), np.int32)
-        places[used] = np.arange(len(used))
-        own_names = list(map(names.__getitem__, used.tolist()))
-        return Batch(own_names, Rows(rows.offsets, places[rows.items]))
 
     def _fault(self, basket: list[Any]) -> RefusedError | None:
         limit = self._settings.max_basket_items

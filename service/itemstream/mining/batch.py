@@ -1,6 +1,6 @@
 """Transactions in columns, with their own dictionary of items."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.mining.items import DROPPED, Catalogue, RawItem
-from itemstream.mining.rows import Rows
+from itemstream.mining.rows import Ints, Longs, Rows
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,12 +43,23 @@ class Batch:
 
     def numbered_by(self, catalogue: Catalogue) -> Rows:
         """Give the rows in a catalogue's numbers, adding to it only the names in use."""
-        in_use = np.zeros(len(self.names), np.bool_)
-        in_use[self.rows.items] = True
-        used = np.flatnonzero(in_use)
-        numbers = np.empty(len(self.names), np.int32)
-        numbers[used] = catalogue.numbers(map(self.names.__getitem__, used.tolist()))
-        return Rows(self.rows.offsets, numbers[self.rows.items])
+        used, names = self._in_use()
+        return self._renumbered(used, catalogue.numbers(names))
+
+    def without_unused_names(self) -> Self:
+        used, names = self._in_use()
+        return type(self)(list(names), self._renumbered(used, np.arange(len(used), dtype=np.int32)))
 
     def transactions(self) -> list[list[str]]:
         return self.rows.named(self.names)
+
+    def _in_use(self) -> tuple[Longs, Iterator[str]]:
+        in_use = np.zeros(len(self.names), np.bool_)
+        in_use[self.rows.items] = True
+        used = np.flatnonzero(in_use)
+        return used, map(self.names.__getitem__, used.tolist())
+
+    def _renumbered(self, old: Longs, new: Ints) -> Rows:
+        numbers = np.empty(len(self.names), np.int32)
+        numbers[old] = new
+        return Rows(self.rows.offsets, numbers[self.rows.items])

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.mining.rows import Flags, Ints, Longs, Rows
+from itemstream.mining.rows import Flags, Ints, Longs, Rows, row_keys
 
 Verdicts = NDArray[np.int8]
 YES, NO, UNKNOWN = 1, 0, -1
@@ -39,7 +39,7 @@ class Listing:
         ranked = Rows(by_size.offsets, ranks[by_size.items])
         for span, matrix in _levels(ranked):
             matrix.sort(axis=1)
-            within = np.argsort(_keys(matrix), kind="stable")
+            within = np.argsort(row_keys(matrix), kind="stable")
             matrix[:] = matrix[within]
             order[span] = order[span][within]
         columns = counts[order], closed[order], maximal[order]
@@ -75,7 +75,7 @@ class Listing:
         for span, matrix in other.levels():
             if matrix.shape[1] in levels:
                 start, own = levels[matrix.shape[1]]
-                keys, wanted = _keys(own), _keys(renumbered[matrix])
+                keys, wanted = row_keys(own), row_keys(renumbered[matrix])
                 places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
                 found[span] = np.where(keys[places] == wanted, start + places, ABSENT)
         return found
@@ -96,8 +96,3 @@ def _levels(rows: Rows) -> Iterator[tuple[slice, Ints]]:
     for start, stop in pairwise(edges.tolist()):
         items = rows.items[rows.offsets[start] : rows.offsets[stop]]
         yield slice(start, stop), items.reshape(stop - start, -1)
-
-
-def _keys(matrix: Ints) -> NDArray[np.bytes_]:
-    """Pack each row into bytes that sort as the row does."""
-    return matrix.astype(">u4").view(f"S{4 * matrix.shape[1]}").ravel()

@@ -20,6 +20,11 @@ def offsets_of(lengths: NDArray[np.integer[Any]] | Flags) -> Longs:
     return offsets
 
 
+def row_keys(matrix: Ints) -> NDArray[np.bytes_]:
+    """Pack each row into bytes that sort as the row does."""
+    return matrix.astype(">u4").view(f"S{4 * matrix.shape[1]}").ravel()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Rows:
     """Row `r` is `items[offsets[r]:offsets[r + 1]]`. Offsets start at 0. Never changed in place."""

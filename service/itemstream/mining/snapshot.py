@@ -14,7 +14,7 @@ from itemstream.mining.history import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
 from itemstream.mining.lattice import Lattice
 from itemstream.mining.listing import UNKNOWN
-from itemstream.mining.rows import Longs, Rows
+from itemstream.mining.rows import Longs, Rows, row_keys
 
 if TYPE_CHECKING:
     import pandas
@@ -165,7 +165,6 @@ class Snapshot:
         return pandas.DataFrame({"support": supports, "itemsets": itemsets})
 
 
-def _keys(sets: Rows) -> NDArray[np.void]:
+def _keys(sets: Rows) -> NDArray[np.bytes_]:
     """Give sets of one size as values that are equal where the sets are."""
-    matrix = np.sort(sets.items.reshape(len(sets), -1), axis=1)
-    return matrix.view(f"V{matrix[0].nbytes}").ravel()
+    return row_keys(np.sort(sets.items.reshape(len(sets), -1), axis=1))

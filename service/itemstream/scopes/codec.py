@@ -67,13 +67,11 @@ def decode(value: bytes | None) -> LogEntry:
 
 
 def _columns(events: Events) -> dict[str, NDArray[Any]]:
-    names, rows = events.baskets.names, events.baskets.rows
-    in_use = np.zeros(len(names), np.bool_)
-    in_use[rows.items] = True
+    baskets = events.baskets.without_unused_names()
     columns: dict[str, NDArray[Any]] = {
-        "names": _pack_texts(map(names.__getitem__, np.flatnonzero(in_use).tolist())),
-        "lengths": rows.lengths,
-        "items": (np.cumsum(in_use, dtype=np.int32) - 1)[rows.items],
+        "names": _pack_texts(baskets.names),
+        "lengths": baskets.rows.lengths,
+        "items": baskets.rows.items,
         "times": events.times,
     }
     if events.scopes is not None:
