@@ -125,9 +125,6 @@ class Producer(KafkaProducer):  # type: ignore[misc]
     def commit_transaction(self) -> None:
         self._wait_for(self._transaction_manager.begin_commit(), "a commit")
 
-    def abort_transaction(self) -> None:
-        self._wait_for(self._transaction_manager.begin_abort(), "an abort")
-
     def abandon(self) -> None:
         """Close at once and send nothing more. `close` flushes first, which can fail or block."""
         self._closed = True
