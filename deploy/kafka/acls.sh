@@ -25,7 +25,7 @@ acls() {
 topic            literal  Read,DescribeConfigs                    $input
 topic            literal  Create,Write,Alter,DescribeConfigs      $rows
 topic            literal  Create,Write,Alter,DescribeConfigs,Read $output.snapshots
-topic            literal  Create,Write                            $output.rejected
+topic            literal  Create,Write,DescribeConfigs            $output.rejected
 topic            literal  Create,Write,Read,DescribeConfigs       $output.log $output.ledger
 topic            literal  Delete                                  $output.log
 group            literal  Read                                    $group $group.miner
