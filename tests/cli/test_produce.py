@@ -33,7 +33,9 @@ def as_served(deployment, **settings):
 
 
 def test_a_new_topic_gets_every_basket_evenly_and_in_order(produce, deployment):
-    result = produce("b.dat", "".join(f"{number} x\n" for number in range(3000)))
+    # Lines of this shape could also be an order's id and its item, so the format is named.
+    lines = "".join(f"{number} x\n" for number in range(3000))
+    result = produce("b.dat", lines, input_format="fimi")
     assert (result.status, result.out) == (0, "")
     assert "Sent 3,000 records" in result.err
     records = sorted(

@@ -15,7 +15,7 @@ from itemstream.stream.ledger import Ledger
 from itemstream.stream.reader import Reader, RecordsGoneError
 from tests.support.deployment import Deployment
 from tests.support.exactness import Witness
-from tests.support.service import ITEMSTREAM, as_flags, environment
+from tests.support.service import ITEMSTREAM, as_flags, environment, hear_ctrl_c
 from tests.support.waiting import eventually
 
 ORDERS = [
@@ -39,7 +39,7 @@ def serve_orders(deployment, **flags):
 
 def spawn(deployment, command, *flags, **streams):
     arguments = [*ITEMSTREAM, command, *flags, *as_flags(deployment.kafka)]
-    return subprocess.Popen(arguments, env=environment(), **streams)
+    return subprocess.Popen(arguments, env=environment(), preexec_fn=hear_ctrl_c, **streams)
 
 
 @pytest.fixture(scope="module")

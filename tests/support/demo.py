@@ -1,10 +1,9 @@
 """`itemstream demo` as a separate process."""
 
 import re
-import signal
 import subprocess
 
-from tests.support.service import ITEMSTREAM, environment
+from tests.support.service import ITEMSTREAM, environment, hear_ctrl_c
 from tests.support.waiting import eventually
 
 
@@ -25,8 +24,7 @@ class Demo:
                 stdout=output,
                 stderr=output,
                 env=environment(env),
-                # A test run in a shell's background would pass on its deafness to Ctrl-C.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=hear_ctrl_c,
             )
 
     def __enter__(self):

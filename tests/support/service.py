@@ -34,6 +34,11 @@ def environment(extra=None):
     return inherited | (extra or {})
 
 
+def hear_ctrl_c():
+    """For `preexec_fn`. A test run in a shell's background would pass on its deafness to Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Instance:
     """One instance, which keeps its port, state folder and log file from one start to the next.
 
