@@ -1,6 +1,9 @@
 # Each target sets up what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+# Tests mostly wait on Kafka, so several run at once even on two cores. Each worker has a broker.
+WORKERS ?= 3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
 .PHONY: help demo test test-install lint format bench chaos constraints
 
@@ -11,10 +14,10 @@ demo: .venv/docker.installed ## Run a broker, a synthetic shop and the service, 
 	$(BIN)/itemstream demo $(ARGS)
 
 test: .venv/test.installed ## Run the tests; ARGS="tests/mining -x" narrows them
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-install: .venv/test.installed ## Install from a wheel, from git and as the image does, and run each
-	$(BIN)/python -m pytest tests/deploy -m install $(ARGS)
+	$(PYTEST) tests/deploy -m install $(ARGS)
 
 lint: .venv/test.installed ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

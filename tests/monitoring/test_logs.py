@@ -14,9 +14,16 @@ UNRULY = "tea\nERROR forged\r\x1b[2J\x9b\u2028\u202e\ud800"
 
 
 @pytest.fixture
-def configure(monkeypatch):
-    monkeypatch.setattr(logging.getLogger(), "handlers", [])
-    yield lambda **settings: logs.configure(LogSettings(**settings))
+def configure(monkeypatch, caplog):
+    root = logging.getLogger()
+
+    def run(**settings):
+        # pytest would copy the raw text into its report, which a worker then cannot send.
+        root.handlers[:] = [one for one in root.handlers if type(one) is not type(caplog.handler)]
+        logs.configure(LogSettings(**settings))
+
+    monkeypatch.setattr(root, "handlers", [])
+    yield run
     logging.captureWarnings(False)
     for name in ("itemstream", "kafka"):
         logging.getLogger(name).setLevel(logging.NOTSET)
