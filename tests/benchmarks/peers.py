@@ -1,7 +1,9 @@
 """The batch miners that a user would otherwise run on a timer."""
 
 import multiprocessing
+import resource
 import time
+from contextlib import suppress
 from functools import partial
 
 import fim
@@ -11,6 +13,7 @@ from itemstream.mining.batch import Batch
 
 PYFIM_METHODS = ("fpgrowth", "eclat")
 RUSKET_METHODS = ("fpgrowth", "eclat", "fin", "negfin", "lcm")
+PEER_MEMORY = 8 * 2**30  # Unchecked, some methods take all that the machine has.
 
 
 def pyfim(baskets, min_count, target="s", max_size=None, method="fpgrowth"):
@@ -47,20 +50,25 @@ def remine_seconds(baskets, min_count):
 
 
 def _seconds_within(run, limit):
-    """Give the best of three runs, or infinity past the limit: some methods take minutes."""
+    """Give the best of three runs, or infinity for a method that runs out of time or memory."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
 
     def measure():
-        for _ in range(3):
-            start = time.perf_counter()
-            run()
-            sender.send(time.perf_counter() - start)
+        resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY, PEER_MEMORY))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(MemoryError):
+            for _ in range(3):
+                start = time.perf_counter()
+                run()
+                sender.send(time.perf_counter() - start)
 
     child, times = context.Process(target=measure), []
     child.start()
-    while len(times) < 3 and receiver.poll(limit + 1):
-        times.append(receiver.recv())
+    sender.close()
+    with suppress(EOFError):
+        while receiver.poll(limit + 1):
+            times.append(receiver.recv())
     child.kill()
     child.join()
     return min(times, default=float("inf"))
