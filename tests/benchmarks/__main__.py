@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-PARTS = ("update", "bounds", "start", "windows", "service", "papers")
+PARTS = ("update", "bounds", "start", "windows", "service", "chain", "papers")
 
 chosen = sys.argv[1:] or PARTS
 if unknown := set(chosen) - set(PARTS):

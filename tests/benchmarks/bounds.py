@@ -13,8 +13,9 @@ from tests.benchmarks.workloads import check, in_batches
 from tests.support.datasets import fimi, online_retail
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+def megabytes(field, process="self"):
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
 def retail_with_a_bot():

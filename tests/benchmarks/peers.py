@@ -1,5 +1,6 @@
 """The batch miners that a user would otherwise run on a timer."""
 
+import math
 import multiprocessing
 import resource
 import time
@@ -24,13 +25,13 @@ def pyfim(baskets, min_count, target="s", max_size=None, method="fpgrowth"):
     return {frozenset(items): count for items, count in found}
 
 
-def pyfim_seconds(baskets, min_count):
+def pyfim_seconds(baskets, min_count, sets):
     runs = [partial(getattr(fim, each), baskets, supp=-min_count) for each in PYFIM_METHODS]
-    return min(_seconds_within(run, 30) for run in runs)
+    return min(_seconds_within(run, 30, sets) for run in runs)
 
 
-def remine_seconds(baskets, min_count):
-    """Give each peer's best time over its methods. Only PyFIM's includes reading the lists."""
+def remine_seconds(baskets, min_count, sets):
+    """Time each peer in finding that many sets. Only PyFIM's time includes reading the lists."""
     import pandas
     import rusket
     from mlxtend.frequent_patterns import fpgrowth
@@ -41,15 +42,15 @@ def remine_seconds(baskets, min_count):
     matrix.sort_indices()
     support = (min_count - 0.5) / len(baskets)
     frame = pandas.DataFrame.sparse.from_spmatrix(matrix)
-    best = {"PyFIM": pyfim_seconds(baskets, min_count)}
+    best = {"PyFIM": pyfim_seconds(baskets, min_count, sets)}
     for method in RUSKET_METHODS:
         run = partial(rusket.mine, matrix, support, use_colnames=False, method=method)
-        best[f"rusket {method}"] = _seconds_within(run, best["PyFIM"])
-    best["mlxtend"] = _seconds_within(partial(fpgrowth, frame, support), best["PyFIM"])
+        best[f"rusket {method}"] = _seconds_within(run, best["PyFIM"] + 1, sets)
+    best["mlxtend"] = _seconds_within(partial(fpgrowth, frame, support), 30, sets)
     return best
 
 
-def _seconds_within(run, limit):
+def _seconds_within(run, limit, sets):
     """Give the best of three runs, or infinity for a method that runs out of time or memory."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
@@ -60,15 +61,16 @@ def _seconds_within(run, limit):
         with suppress(MemoryError):
             for _ in range(3):
                 start = time.perf_counter()
-                run()
-                sender.send(time.perf_counter() - start)
+                found = run()
+                sender.send((time.perf_counter() - start, len(found)))
 
-    child, times = context.Process(target=measure), []
+    child, runs = context.Process(target=measure), []
     child.start()
     sender.close()
     with suppress(EOFError):
-        while receiver.poll(limit + 1):
-            times.append(receiver.recv())
+        while receiver.poll(limit):
+            runs.append(receiver.recv())
     child.kill()
     child.join()
-    return min(times, default=float("inf"))
+    assert all(found == sets for _, found in runs), f"{run.func} did not find {sets} sets: {runs}"
+    return min((seconds for seconds, _ in runs), default=math.inf)

@@ -24,6 +24,7 @@ from itemstream.mining.warmup import compile_kernels
 from itemstream.stream.connection import new_consumer
 from itemstream.stream.reader import Reader
 from itemstream.trial.broker import trial_broker
+from tests.benchmarks.bounds import megabytes
 from tests.benchmarks.peers import pyfim
 from tests.benchmarks.workloads import in_batches, resampled
 from tests.support.deployment import Deployment
@@ -83,6 +84,9 @@ class Run:
     def mined(self):
         text = self.instance.get("/metrics")[1]
         return float(re.search(r"^itemstream_transactions_total (.+)$", text, re.MULTILINE)[1])
+
+    def peak_gigabytes(self):
+        return megabytes("VmHWM", self.instance.process.pid) / 1024
 
     def wait_for(self, condition):
         return self.instance.wait_for(condition, "the benchmark's next step", PATIENCE)
@@ -150,13 +154,11 @@ def scopes(broker, baskets):
         run = Run(deployment, len(baskets), scope_path="store")
         for manifest in run.manifests[::50]:
             run.check(manifest, baskets[int(manifest.scope) :: stores])
-        status = Path(f"/proc/{run.instance.process.pid}/status").read_text()
-        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 2**20
         rows = sum(manifest.rows + manifest.rules for manifest in run.manifests)
         print(
             f"{stores:,} scopes: {len(baskets):,} baskets mined in {run.seconds:.1f} s, and all "
             f"{rows:,} rows published after {run.seconds_to_snapshot:.1f} s; peak memory "
-            f"{peak:.2f} GB"
+            f"{run.peak_gigabytes():.2f} GB"
         )
 
 

@@ -29,17 +29,19 @@ def main():
         gc.freeze()
         miner = Miner(support)
         before = timed_updates(miner, baskets[:HISTORY])
-        min_count, rescans = miner.snapshot().min_count, miner.stats().rescans
+        earlier, rescans = miner.snapshot(), miner.stats().rescans
         after = timed_updates(miner, baskets[HISTORY:])
         snapshot = miner.snapshot()
         check(snapshot, baskets)
 
-        remines = peers.remine_seconds(baskets[:HISTORY], min_count)
+        remines = peers.remine_seconds(baskets[:HISTORY], earlier.min_count, len(earlier.frequent))
         fastest = min(remines, key=remines.get)
         ratio = remines[fastest] / after.mean()
-        total, once = before.sum() + after.sum(), peers.pyfim_seconds(baskets, snapshot.min_count)
+        total = before.sum() + after.sum()
+        once = peers.pyfim_seconds(baskets, snapshot.min_count, len(snapshot.frequent))
         print(f"{name} at {support}: {len(snapshot.frequent):,} frequent sets, equal to PyFIM's")
-        print("  re-mine:", ", ".join(f"{peer} {took:.3f} s" for peer, took in remines.items()))
+        for peer, took in remines.items():
+            print(f"  {peer}:", f"{took:.3f} s" if took < np.inf else "out of time or memory")
         print(
             f"  update: mean {after.mean() * 1e3:.2f} ms, 99th percentile "
             f"{np.percentile(after, 99) * 1e3:.2f} ms, {miner.stats().rescans - rescans} rescans: "

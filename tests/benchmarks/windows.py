@@ -35,10 +35,6 @@ def events_of(baskets, scopes=None, ids=None):
     return Events(Batch.of(baskets), np.zeros(len(baskets), np.int64), scopes, ids, retracts)
 
 
-def update(scopes, baskets):
-    scopes.apply([(scopes.position, LogEntry(events_of(baskets)))])
-
-
 def through_the_log(scopes, events):
     """Encode, decode and mine one batch. Give its size in the log."""
     values = [value for _, value in pack(LogEntry(events), 1, scoped=events.scopes is not None)]
@@ -53,15 +49,15 @@ def sliding(scale, folder):
     landmark, log_start = ScopeSet(WindowSettings(), mining), 0
     for scopes in windowed, landmark:
         scopes.catch_up()
-    updates = partial(update, windowed), partial(update, landmark), mining.new_miner().update
     gc.freeze()
     rows = []
     for window in in_batches(baskets, size):
-        seconds = np.zeros(3)
+        seconds = np.zeros(2)
         for batch in in_batches(window):
-            for which, take in enumerate(updates):
-                copy, start = fresh(batch), time.perf_counter()
-                take(copy)
+            for which, scopes in enumerate([windowed, landmark]):
+                entry = LogEntry(events_of(fresh(batch)))
+                start = time.perf_counter()
+                scopes.apply([(scopes.position, entry)])
                 seconds[which] += time.perf_counter() - start
         if trim := windowed.trim(log_start):
             log_start = trim.start
@@ -69,14 +65,13 @@ def sliding(scale, folder):
         rows.append((*seconds, disk, megabytes("RssAnon"), windowed.position - log_start))
     check(windowed.scopes["all"].miner.snapshot(), baskets[-size:])
     *seconds, disk, memory, entries = np.array(rows[1:]).T  # The first window only fills.
-    slid, kept, bare = np.mean(seconds, axis=1) * 1e6 / size
+    slid, kept = np.mean(seconds, axis=1) * 1e6 / size
     return (
-        f"last:{size} of retail at 0.1%, equal to PyFIM's: {slid:.2f} ms for 1,000 baskets\n"
-        f"  {slid / kept:.2f} times the landmark's {kept:.2f} ms by the same path, and "
-        f"{slid / bare:.2f} times a bare Miner.update's {bare:.2f} ms\n"
+        f"last:{size} of retail at 0.1%, equal to PyFIM's: {slid:.2f} ms for 1,000 baskets, "
+        f"{slid / kept:.2f} times the landmark's {kept:.2f} ms\n"
         f"  after each of ten windows, history on disk in MB: {disk.round(1).tolist()}\n"
         f"  batches left in the log: {entries.astype(int).tolist()}\n"
-        f"  the process's memory in MB, with input and landmarks: {memory.astype(int).tolist()}"
+        f"  the process's memory in MB, with input and landmark: {memory.astype(int).tolist()}"
     )
 
 
