@@ -33,7 +33,7 @@ bench: .venv/bench.installed ## Measure speed and memory beside other miners
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 chaos: .venv/test.installed ## Kill the service 100 times and check every snapshot
-	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures/test_kills.py -s --timeout 0 $(ARGS)
+	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures/test_kills.py -rP --show-capture stdout --timeout 0 $(ARGS)
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins

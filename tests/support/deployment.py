@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import sys
 import uuid
 from functools import cached_property
 
@@ -39,7 +40,9 @@ class Deployment:
     def __exit__(self, *_):
         for instance in self.instances:
             instance.kill()
-            print(f"--- {instance.log_file}\n{instance.log_file.read_text()[-20_000:]}")
+            log = instance.log_file.read_text()[-20_000:]
+            print(f"An instance's log is in {instance.log_file}")
+            print(f"--- {instance.log_file}\n{log}", file=sys.stderr)
         self._clients.close()
 
     @cached_property
