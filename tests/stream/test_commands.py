@@ -1,5 +1,6 @@
 """show, verify and reset, as processes against the real service."""
 
+import contextlib
 import json
 import os
 import pty
@@ -175,6 +176,27 @@ def test_reset_needs_a_stop_and_then_a_follower_sees_the_new_landmark(deployment
     assert manifest.snapshot_id > highest
     follower.send_signal(signal.SIGINT)
     assert follower.wait(60) == 128 + signal.SIGINT
+
+
+def test_a_follower_goes_on_when_the_topic_is_made_again_under_it(mined, deployment, monkeypatch):
+    monkeypatch.setattr("itemstream.stream.reader._TOPIC_CHECK_SECONDS", 60)  # A fetch finds out.
+    topic, manifest = deployment.names.snapshots, newest_of(mined, "café")
+
+    def publish(snapshot_id):
+        value = manifest.model_copy(update={"snapshot_id": snapshot_id}).model_dump_json()
+        with contextlib.closing(new_producer(deployment.settings)) as producer:
+            producer.send(topic, value.encode(), b"key", partition=0).get(60)
+
+    deployment.create_topic(topic)
+    publish(1)
+    with Reader(deployment.settings) as reader, contextlib.closing(reader.follow()) as followed:
+        assert next(followed).snapshot_id == 1
+        publish(2)
+        assert next(followed).snapshot_id == 2
+        deployment.delete_topic(topic)
+        deployment.create_topic(topic)
+        publish(3)
+        assert next(followed).snapshot_id == 3
 
 
 def test_an_instance_that_was_frozen_through_a_reset_brings_nothing_back(deployment):

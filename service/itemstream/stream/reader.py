@@ -15,7 +15,6 @@ from kafka.consumer.fetcher import ConsumerRecord
 from pydantic import ValidationError
 
 from itemstream.answers.records import (
-    ChangeRow,
     ItemsetRow,
     Manifest,
     RowKind,
@@ -70,8 +69,8 @@ class Reader:
                 continue
             ends = self._ends(topic)
             yield from newest(self._manifests_before(ends))
-            # Only a deleted topic puts the offsets out of range.
-            with contextlib.suppress(errors.OffsetOutOfRangeError):
+            # The client reports a topic that was made again in either of these ways.
+            with contextlib.suppress(errors.OffsetOutOfRangeError, errors.LogTruncationError):
                 yield from self._tail(topic, ends)
 
     def itemsets(self, manifest: Manifest) -> list[ItemsetRow]:
@@ -79,9 +78,6 @@ class Reader:
 
     def rules(self, manifest: Manifest) -> list[RuleRow]:
         return self._rows(manifest, "rules", RuleRow, manifest.rules)
-
-    def changes(self, manifest: Manifest) -> list[ChangeRow]:
-        return self._rows(manifest, "changes", ChangeRow, manifest.changes)
 
     def scan(self, where: TopicPartition, start: int | None, end: int) -> Iterator[ConsumerRecord]:
         """Yield the committed records from `start`, or the oldest, up to but without `end`."""
