@@ -56,6 +56,14 @@ def test_serve_reads_line_items_with_the_same_flags_or_with_none(produce, deploy
     assert "4111" not in str(deployment.rows(deployment.names.input))
 
 
+def test_the_basket_column_is_sent_for_paths_that_read_the_key(produce, deployment):
+    flags = {"scope_path": "@key", "where": ["@key!=C*"]}
+    assert produce("l.csv", LINE_ITEMS, **COLUMNS, **flags).status == 0
+    assert sorted(as_served(deployment, **flags).scopes) == ["1", "3"]
+    refused = produce("l.csv", LINE_ITEMS, **COLUMNS, **flags, id_path="card")
+    assert (refused.status, "in place of @key" in refused.err) == (2, True)
+
+
 def test_an_ids_records_share_a_partition_and_bad_ones_go_as_they_are(produce, deployment):
     deployment.create_input(partitions=4)
     lines = [json.dumps({"id": n % 10, "items": [n], "ok": n < 50}) for n in range(60)] + ["oops"]

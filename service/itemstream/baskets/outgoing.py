@@ -7,7 +7,9 @@ from itemstream.baskets.documents import parse
 from itemstream.baskets.fields import SingleField
 from itemstream.baskets.files.records import Record
 from itemstream.baskets.rejections import RefusedError
+from itemstream.errors import UsageError
 from itemstream.settings.input import InputSettings
+from itemstream.settings.paths import FieldPath
 
 
 class Outgoing:
@@ -20,13 +22,19 @@ class Outgoing:
         if settings.id_path:
             self._id = SingleField(settings.id_path, "--id-path", settings.max_item_length)
         self._must_parse = bool(settings.where or settings.id_path)
+        self._reads_key = any(path.is_key for path in settings.field_paths())
+        if self._reads_key and settings.id_path and not FieldPath.parse(settings.id_path).is_key:
+            raise UsageError(
+                "With --id-path the id is each record's key, so @key would no longer read the "
+                "basket column. Write that column's name in place of @key."
+            )
 
     def select(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             key, passes = self._inspect(record) if self._must_parse else (None, True)
             # A filtered record with an id retracts an earlier one, so the service must see it.
             if passes or key:
-                yield Record(record.line, record.value, key)
+                yield record if self._reads_key else Record(record.line, record.value, key)
             else:
                 self.filtered += 1
 
