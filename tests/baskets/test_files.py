@@ -62,6 +62,16 @@ def test_the_first_lines_tell_the_form(read, name):
     assert read(name, BASKET_ROWS) == read(name, JSON_LINES) == BASKETS
 
 
+def test_commas_in_names_do_not_hide_semicolons(read):
+    text = "tea;jam\n" * 4 + "tea;milk 1,5 l\nsalt, coarse;jam\n"
+    assert read("b.csv", text)[4:] == [{"tea", "milk 1,5 l"}, {"salt, coarse", "jam"}]
+
+
+def test_baskets_are_not_taken_for_a_title_above_a_header(read):
+    text = "tea,jam\nmilk\nx1,x2,x3\ntea,jam\ntea\n"
+    assert read("b.csv", text) == [set(line.split(",")) for line in text.split()]
+
+
 def test_the_form_can_be_forced(read):
     assert read("b.txt", "whole milk\n") == [{"whole", "milk"}]
     assert read("b.txt", "whole milk\n", input_format="baskets") == [{"whole milk"}]
@@ -148,6 +158,11 @@ def test_plain_baskets_are_not_taken_for_anything_else(read, text):
         ("b.csv", ",0,1\n0,a,b\n1,a,\n2,b,c\n3,c,\n4,a,c\n", {}, "number its rows"),
         ("l.csv", "order,sku\n1,tea\n#N/A,jam\n", COLUMNS, "its 'order' is #N/A"),
         ("b.csv", "a,b;c\nd;e,f\n", {}, "--delimiter"),
+        ("b.csv", "Tea | loose\n" * 3 + "Tea | loose,Jam | plum\n", {}, "--delimiter"),
+        ("b.csv", "Tea|loose\n" * 3 + "Tea|loose,Jam|plum\n", {}, "--delimiter"),
+        ("b.csv", "Tea | loose\n" * 3 + "Tea | loose, Jam | plum\n", {}, "--delimiter"),
+        ("b.csv", "salt, coarse\n" * 3 + "tea;jam\n", {}, "--delimiter"),
+        ("b.txt", "green tea\nplum jam\n" * 3 + "green tea,plum jam\n", {}, "--delimiter"),
         ("b.csv", 'a,b\n"c\nd\n', {}, "line 2: a quote opens"),
         ("b.csv", 'a,b\n"c,a\nd,e"\n', {}, "line 2: a cell runs on"),
         ("b.csv", "a,b\nb,5.01E+12\n", {}, "line 2: a spreadsheet has rounded"),

@@ -27,6 +27,10 @@ def read_basket_rows(
         _refuse_other_layouts(text, sample, header_line)
     if header is None and settings.skip_lines is None:
         _check_for_title(text, sample)
+    elif header_line and header_line > sample[0][0]:
+        logger.info(
+            "%s has its header on line %d. What is above is skipped.", text.name, header_line
+        )
     body = [row for number, row in sample if number > (header_line or 0)]
     nothing = {"", *_padding(body)}
     has_floats = _has_floats(body)
@@ -56,14 +60,18 @@ def _has_floats(rows: list[list[str]]) -> bool:
 
 def _choose_delimiter(text: Text, usual: str) -> str:
     split = cells.lines_split_by(text.sample())
-    best, second, *_ = sorted(split, key=split.__getitem__, reverse=True)
+    best, *others = sorted(split, key=split.__getitem__, reverse=True)
     if not split[best] or (usual == "\t" and split[usual]):
         return usual
-    if 2 * split[second] > split[best]:
-        raise UsageError(
-            f"{text.name} has both {best!r} and {second!r} in its rows, and either could separate "
-            "the items. Say which with --delimiter."
-        )
+    tight = cells.delimiters_between_words(text.sample())
+    for other in filter(split.__getitem__, others):
+        # Where most baskets are one item, a mark inside names can outnumber the delimiter.
+        signs = (other == usual) + (other in tight) + (best not in tight)
+        if 2 * split[other] > split[best] or (signs >= 2 and best != "\t"):
+            raise UsageError(
+                f"{text.name} has both {best!r} and {other!r} in its rows, and either could "
+                "separate the items. Say which with --delimiter."
+            )
     return best
 
 

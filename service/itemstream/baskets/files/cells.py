@@ -14,6 +14,7 @@ Row = tuple[int, list[str]]  # The number of its first line, and its cells.
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
+_TIGHT = re.compile(r"(?!(?<=\d),\d)[,;\t|](?=[^\s,;|])")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')  # How exports keep the zeros of 007.
 _ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
 _UNUSUAL = re.compile(r'[\n"+]')
@@ -36,6 +37,11 @@ def lines_split_by(sample: Iterable[str]) -> dict[str, int]:
     """Count, for each usual delimiter, the lines that hold it outside quotes."""
     bare = [_QUOTED.sub("_", line).strip() for line in sample]
     return {delimiter: sum(delimiter in line for line in bare) for delimiter in DELIMITERS}
+
+
+def delimiters_between_words(sample: Iterable[str]) -> set[str]:
+    """Give those written as in `tea,jam`. Names have them as in `salt, coarse` or `1,5 l`."""
+    return {found for line in sample for found in _TIGHT.findall(_QUOTED.sub("_", line))}
 
 
 def sample_rows(text: Text, delimiter: str) -> list[Row]:

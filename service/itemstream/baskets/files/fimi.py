@@ -56,6 +56,12 @@ def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[str])
             f"{text.name} starts with {brief(sample[0])}, which looks like a title above its "
             f"numbers. Set --skip-lines {lines} if it is one, or --skip-lines 0 if it is a basket."
         )
+    if settings.input_format is None and (line := next(filter(_has_cells, sample), None)):
+        raise UsageError(
+            f"{text.name} has a few lines such as {brief(line)}, so either spaces or another mark "
+            "could separate the items. Set --input-format fimi for spaces, or name the mark with "
+            "--delimiter."
+        )
     rows = list(enumerate(map(str.split, sample)))
     is_even = len({len(row) for _, row in rows}) == 1
     if settings.input_format is None and is_even and (heading := layout.table_heading(rows)):
@@ -63,6 +69,10 @@ def _refuse_other_layouts(text: Text, settings: FileSettings, sample: list[str])
             f"{text.name} {layout.table_advice(heading)} Add --delimiter ' ' if spaces part the "
             "columns. If each line is a basket after all, set --input-format fimi."
         )
+
+
+def _has_cells(line: str) -> bool:
+    return not _NUMBERS.fullmatch(line) and any(mark in line for mark in cells.DELIMITERS)
 
 
 def has_delimiters(text: Text) -> bool:

@@ -31,6 +31,9 @@ def header_line(rows: Sequence[Row]) -> int | None:
     if place is None:
         return None
     line, cells = rows[place]
+    above = {cell for _, row in rows[:place] for cell in row if cell}
+    if any(not above.isdisjoint(row) for _, row in rows[place + 1 :]):
+        return None  # Those are baskets, not a title.
     others = [cell for _, row in rows if row != cells for cell in row]
     if cells == list(map(str, range(len(cells)))):
         return line if 2 * sum(map(str.isdecimal, others)) < len(others) else None
