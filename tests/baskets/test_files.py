@@ -168,7 +168,7 @@ def test_plain_baskets_are_not_taken_for_anything_else(read, text):
         ("b.csv", "a,b\nb,5.01E+12\n", {}, "line 2: a spreadsheet has rounded"),
         ("b.csv", BASKET_ROWS, {"scope_path": "store"}, "no field 'store'"),
         ("b.csv", "a,b\n".encode("utf-16-le"), {}, "zero byte"),
-        ("b.csv.gz", gzip.compress(b"a,b\n" * 100)[:-10], {}, "cut short"),
+        ("b.csv.gz", gzip.compress(b"a,b\n" * 100, mtime=0)[:-10], {}, "cut short"),
         ("b.xlsx", "PK", {}, ".xlsx files are not read"),
         ("b.dat", "Retail data\n1 2\n2 3\n", {}, "--skip-lines 1"),
         ("b.txt", "1 -1 2 -1 -2\n", {}, "sequences or utilities"),
