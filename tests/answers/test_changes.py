@@ -149,10 +149,10 @@ def test_other_thresholds_after_a_restart_reset_the_feed_once():
     assert not scope.report().manifest.changes_reset
 
 
-def test_a_state_that_was_not_restored_resets_the_feed():
+def test_a_state_that_is_not_what_was_published_resets_the_feed():
     scope = Scope(min_count=1)
     scope.add("x")
-    scope.reporter.resume(None, scope.report().manifest)
+    scope.reporter.resume(Scope(min_count=1).miner.snapshot(), scope.report().manifest)
     report = scope.report()
     assert (report.manifest.changes_reset, feed(report)) == (True, [])
 

@@ -97,14 +97,13 @@ def main(scale=1.0):
         for manifest in manifests[::40]:
             run.check(manifest, baskets[int(manifest.scope) :: stores])
         rows = np.mean([manifest.rows + manifest.rules for manifest in manifests])
-        disk = run.instance.metric("itemstream_history_disk_bytes")
         print(
             f"then {live / RUSH_SECONDS:.0f} a second for {RUSH_SECONDS} s, every 40th store equal "
             f"to PyFIM's: {processor / seconds:.2f} of a core, "
             f"peak memory {run.peak_gigabytes():.2f} GB\n"
             f"  wait for a snapshot: median {np.median(waits):.1f} s, "
             f"99th percentile {np.percentile(waits, 99):.1f} s\n"
-            f"  log: {log / live:.0f} bytes a basket; history files: {disk / day:.0f}; output: "
+            f"  log: {log / live:.0f} bytes a basket; output: "
             f"{output / seconds / 1e3:.0f} KB a second, in snapshots of {rows:.0f} rows"
         )
         warm, cold = (restore_seconds(run, keep_cache=keep) for keep in (True, False))

@@ -72,5 +72,6 @@ def _seconds_within(run, limit, sets):
             runs.append(receiver.recv())
     child.kill()
     child.join()
+    assert child.exitcode != 1, f"{run.func} raised an error."
     assert all(found == sets for _, found in runs), f"{run.func} did not find {sets} sets: {runs}"
     return min((seconds for seconds, _ in runs), default=math.inf)

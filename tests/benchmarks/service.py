@@ -157,7 +157,7 @@ def scopes(broker, baskets):
         rows = sum(manifest.rows + manifest.rules for manifest in run.manifests)
         print(
             f"{stores:,} scopes: {len(baskets):,} baskets mined in {run.seconds:.1f} s, and all "
-            f"{rows:,} rows published after {run.seconds_to_snapshot:.1f} s; peak memory "
+            f"published, in {rows:,} rows, after {run.seconds_to_snapshot:.1f} s; peak memory "
             f"{run.peak_gigabytes():.2f} GB"
         )
 

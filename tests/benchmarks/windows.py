@@ -64,6 +64,7 @@ def sliding(scale, folder):
         disk = sum(file.stat().st_size for file in folder.iterdir()) / 2**20
         rows.append((*seconds, disk, megabytes("RssAnon"), windowed.position - log_start))
     check(windowed.scopes["all"].miner.snapshot(), baskets[-size:])
+    check(landmark.scopes["all"].miner.snapshot(), baskets)
     *seconds, disk, memory, entries = np.array(rows[1:]).T  # The first window only fills.
     slid, kept = np.mean(seconds, axis=1) * 1e6 / size
     return (
@@ -91,6 +92,7 @@ def ids(scale, folder):
             events, start = events_of(batch, ids=column), time.perf_counter()
             log_bytes[which] += through_the_log(scopes, events)
             seconds[which] += time.perf_counter() - start
+    check(plain.scopes["all"].miner.snapshot(), baskets)
     check(keyed.scopes["all"].miner.snapshot(), list(newest.values()))
     cost, size = seconds / len(baskets) * 1e6, log_bytes / len(baskets)
     return (
@@ -119,12 +121,16 @@ def many_scopes(scale, folder):
     start = time.perf_counter()
     checkpoint.save(scopes, folder / "checkpoint", "")
     middle = time.perf_counter()
-    checkpoint.load(new, folder / "checkpoint", "", 0, scopes.position).catch_up()
+    loaded = checkpoint.load(new, folder / "checkpoint", "", 0, scopes.position)
+    loaded.catch_up()
+    end = time.perf_counter()
+    for number in range(0, count, 10):
+        check(loaded.scopes[names[number]].miner.snapshot(), baskets[number::count])
     return (
         f"{count:,} scopes of 1,000 retail baskets with default settings, every tenth equal to "
         f"PyFIM's: {seconds:.1f} s, peak {peak:.0f} MB, {descriptors} open files\n"
         f"  checkpoint: {middle - start:.1f} s to write, "
-        f"{time.perf_counter() - middle:.1f} s to load and mine"
+        f"{end - middle:.1f} s to load and mine"
     )
 
 

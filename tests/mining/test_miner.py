@@ -163,6 +163,12 @@ def test_a_damaged_scratch_file_is_never_counted(tmp_path, tiny_segments):
         mined.snapshot().count(["x"])
 
 
+def test_stats_count_closed_sets_apart_from_tracked_ones():
+    mined = Miner(min_count=2)
+    mined.update([["tea", "jam", "milk"]] * 2)
+    assert (mined.stats().trie_nodes, mined.stats().lattice_nodes) == (7, 1)
+
+
 def test_items_that_left_the_window_are_forgotten():
     mined = Miner(min_count=2)
     for start in range(0, 100_000, 1000):

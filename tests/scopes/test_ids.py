@@ -20,8 +20,8 @@ def test_the_newest_record_for_an_id_is_the_truth():
     pipeline = Pipeline()
     pipeline.send([Record("ab", "1"), Record("c", "2"), Record("ad", "1")])
     assert pipeline.held() == "acd"
-    applied = pipeline.send([Record(None, "2"), Record(None, "never seen")])
-    assert (applied.retracted, pipeline.held()) == (1, "ad")
+    pipeline.send([Record(None, "2"), Record(None, "never seen")])
+    assert pipeline.held() == "ad"
     pipeline.send([Record("c", "2"), Record("ab", "1")])
     assert pipeline.held() == "abc"
 

@@ -11,9 +11,10 @@ import pytest
 from kafka import TopicPartition
 
 from itemstream.errors import ItemstreamError
-from itemstream.stream.connection import describe_topic, new_producer
+from itemstream.stream.connection import new_producer
 from itemstream.stream.ledger import Ledger
 from itemstream.stream.reader import Reader, RecordsGoneError
+from itemstream.stream.topic_facts import describe_topic
 from tests.support.deployment import Deployment
 from tests.support.exactness import Witness
 from tests.support.service import ITEMSTREAM, as_flags, environment, hear_ctrl_c

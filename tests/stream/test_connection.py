@@ -11,13 +11,12 @@ from kafka.structs import MemberState
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.stream.connection import (
     BrokerUnreachableError,
-    describe_topic,
     new_admin,
     new_consumer,
     new_producer,
-    topic_config,
     wait_for_broker,
 )
+from itemstream.stream.topic_facts import describe_topic, topic_config
 from itemstream.trial.broker_local import free_port
 from tests.support.deployment import Deployment
 from tests.support.waiting import eventually

@@ -8,8 +8,9 @@ import time
 
 import pytest
 
-from itemstream.stream.connection import describe_topic, new_producer, topic_config
+from itemstream.stream.connection import new_producer
 from itemstream.stream.recovery import Pulse
+from itemstream.stream.topic_facts import describe_topic, topic_config
 from itemstream.trial.broker_local import free_port
 from tests.support import datasets
 

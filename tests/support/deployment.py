@@ -10,8 +10,9 @@ from functools import cached_property
 from kafka import TopicPartition
 
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.connection import describe_topic, new_admin, new_consumer, new_producer
+from itemstream.stream.connection import new_admin, new_consumer, new_producer
 from itemstream.stream.names import Names
+from itemstream.stream.topic_facts import describe_topic
 from tests.support.service import ITEMSTREAM, Instance, as_flags, environment
 from tests.support.waiting import eventually
 

@@ -74,13 +74,13 @@ class Reporter:
             self._dates, self._dated_window = Dates(), window_start
         self._dates.note(summary)
 
-    def resume(self, snapshot: Snapshot | None, manifest: Manifest) -> None:
+    def resume(self, snapshot: Snapshot, manifest: Manifest) -> None:
         """Go on from the scope's last published manifest, and the state restored up to it.
 
-        If the state is missing, or is not what was published, the next report has `changes_reset`.
+        If the state is not what was published, the next report has `changes_reset`.
         """
-        listing = None if snapshot is None else Listing.build(*snapshot.columns())
-        self._listing = listing if listing is None or listing.digest() == manifest.digest else None
+        listing = Listing.build(*snapshot.columns())
+        self._listing = listing if listing.digest() == manifest.digest else None
         self._basis = _Basis.of(manifest, manifest.window, manifest.window_start)
         self._dates, self._newest_window = Dates(), manifest.window_start or 0
 

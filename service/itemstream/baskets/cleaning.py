@@ -1,7 +1,7 @@
 """Applies --fold-case and --exclude."""
 
 from itemstream.baskets.conditions import wildcard
-from itemstream.mining.items import RawItem, item_name
+from itemstream.mining.items import RawItem, folded, item_name
 from itemstream.settings.input import InputSettings
 
 
@@ -17,4 +17,4 @@ class Cleaner:
 
     def _spelled(self, item: RawItem) -> str:
         name = item_name(item)
-        return item_name(name.casefold()) if self._fold_case else name
+        return folded(name) if self._fold_case else name

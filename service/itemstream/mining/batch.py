@@ -13,7 +13,7 @@ from itemstream.mining.rows import Ints, Longs, Rows
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Batch:
-    """Each row is a transaction, as indexes into `names`. A row may repeat an item."""
+    """Each row is a transaction, as indexes into `names`. Either may repeat an item."""
 
     names: Sequence[str]
     rows: Rows
@@ -28,11 +28,13 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
-        if len(batches) == 1:
-            return batches[0]
-        catalogue = Catalogue()
-        parts = [batch.numbered_by(catalogue) for batch in batches]
-        return cls(catalogue.names, Rows.join(parts))
+        """Put the dictionaries end to end as well. Merging them would repeat the miners' work."""
+        names: list[str] = []
+        parts = []
+        for batch in batches:
+            parts.append(Rows(batch.rows.offsets, batch.rows.items + len(names)))
+            names += batch.names
+        return cls(names, Rows.join(parts))
 
     def __len__(self) -> int:
         return len(self.rows)

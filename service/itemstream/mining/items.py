@@ -30,6 +30,11 @@ def item_name(value: object) -> str:
     )
 
 
+def folded(name: str) -> str:
+    """Give the spelling that a name shares with its other letter cases."""
+    return item_name(name.casefold())
+
+
 class Catalogue(dict[RawItem, bytes]):
     """Numbers items in order of first appearance.
 

@@ -135,7 +135,7 @@ class Miner:
         if model is None:
             return Stats(0, 0, 0, 0, *stored, 0)
         prefut, trie = model.prefut, model.prefut.trie
-        closed = len(model.beyond.family) if model.beyond else len(trie)
+        closed = len(model.beyond.family) if model.beyond else int(model.lattice.is_closed.sum())
         safety_left = max(prefut.f - prefut.c, 0)
         return Stats(
             prefut.rescans, len(trie), len(trie.border_count), closed, *stored, safety_left

@@ -1,15 +1,14 @@
 """Several log entries' events as one table, with what the window makes of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, pairwise, starmap
+from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
 
 from itemstream.baskets.events import Events
-from itemstream.mining.batch import Batch
-from itemstream.mining.rows import Flags, Longs, Rows, offsets_of
+from itemstream.mining.rows import Flags, Longs, offsets_of
 from itemstream.scopes.entry import FOREVER, NO_TIME, LogEntry
 from itemstream.scopes.windows import WindowRules
 
@@ -28,7 +27,7 @@ class Arrivals:
     def of(cls, entries: Sequence[tuple[int, LogEntry, int]], rules: WindowRules) -> Self:
         """Join (log offset, entry that has events, the clock before it) triples."""
         offsets, parts, clocks = zip(*entries, strict=True)
-        events = _joined([entry.events for entry in parts])
+        events = Events.join([entry.events for entry in parts])
         sizes = np.array([len(entry) for entry in parts])
         reached = [
             np.full(len(entry), NO_TIME) if entry.reached is None else entry.reached
@@ -46,18 +45,3 @@ class Arrivals:
     @property
     def ahead(self) -> Flags:
         return np.equal(self.horizons, FOREVER)
-
-
-def _joined(parts: list[Events]) -> Events:
-    """Put the dictionaries end to end as well. Merging them would repeat the miners' work."""
-    if len(parts) == 1:
-        return parts[0]
-    batches = [part.baskets for part in parts]
-    shifts = offsets_of(np.array([len(batch.names) for batch in batches]))[:-1].tolist()
-    rows = [
-        Rows(batch.rows.offsets, batch.rows.items + shift)
-        for batch, shift in zip(batches, shifts, strict=True)
-    ]
-    baskets = Batch(list(chain.from_iterable(batch.names for batch in batches)), Rows.join(rows))
-    nothing = Batch.of([])
-    return replace(Events.join([replace(part, baskets=nothing) for part in parts]), baskets=baskets)

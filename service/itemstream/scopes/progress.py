@@ -47,8 +47,8 @@ class Progress:
         for number, state in self._partitions.items():
             version, *times = (memos[number] or "").split(" ")
             if version == _MEMO_VERSION and len(times) == _WITNESSES:
-                with suppress(ValueError):  # Anyone may commit an offset, with any text.
-                    reached, *recent = (int(time[:18]) for time in times)
+                with suppress(ValueError):  # A memo that cannot be read counts as none.
+                    reached, *recent = (int(time) for time in times)
                     state.reached, state.recent = reached, tuple(recent)
 
     def memo(self, partition: int) -> str:

@@ -41,7 +41,6 @@ class Revisions:
         scope_count: int,
     ) -> None:
         self.repeats: list[int] = []
-        self.retracted = 0
         self._index = index
         self._arrivals = arrivals
         self._digests = basket_digests(arrivals.events.baskets)
@@ -91,7 +90,6 @@ class Revisions:
                     self.repeats += run
                     continue
                 scope.pane(old_expiry).remove(old_number)
-                self.retracted += retracts
             newest[slot] = [0 if retracts else scope.pane(expiry).add(run), expiry, digest]
         table[slots, NUMBER:] = np.column_stack([numbers, expiries, digests])
         if newest:

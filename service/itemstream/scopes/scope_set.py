@@ -36,7 +36,6 @@ class Applied:
     changed: dict[str, list[Summary]] = field(default_factory=dict)
     closed: list[ClosedWindow] = field(default_factory=list)  # Each scope's come oldest first.
     added: int = 0  # Transactions, edits among them.
-    retracted: int = 0
     repeats: int = 0
     late: int = 0  # Set aside, with those in `ahead`.
     ahead: int = 0  # Dated too far in the future.
@@ -92,14 +91,12 @@ class ScopeSet:
             self._end_replay_if_due()
         return self._take(entries)
 
-    def catch_up(self) -> dict[str, list[Summary]]:
+    def catch_up(self) -> None:
         """Mine every scope's history in bulk, and step through transactions from now on."""
         if self.replaying:
             raise RuntimeError("The log must be replayed to the trim's end first.")
         self._stepping = True
-        applied = Applied()
-        self._flush(None, list(self.scopes.values()), [], applied)
-        return applied.changed
+        self._flush(None, list(self.scopes.values()), [], Applied())
 
     def move_clock(self, time: int) -> list[ClosedWindow]:
         """Move time without a mark, for input that has ended."""
@@ -200,7 +197,7 @@ class ScopeSet:
                 touched[code] = scopes[code]
                 revisions.take(scopes[code], places, find_repeats=not self.replaying)
             ignored[revisions.repeats] = True
-            applied.repeats, applied.retracted = len(revisions.repeats), revisions.retracted
+            applied.repeats = len(revisions.repeats)
             applied.added -= applied.repeats
         if self.settings.window != "landmark" and not self.over_limit:
             for offset in np.unique(arrivals.offsets[ignored]).tolist():

@@ -5,11 +5,9 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, errors
-from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.errors import ItemstreamError, UsageError
 from itemstream.settings.kafka import KafkaSettings
@@ -48,12 +46,6 @@ class BrokerRefusedError(ItemstreamError):
     """Credentials, a certificate or a permission were refused. Trying again does not help."""
 
 
-@dataclass(frozen=True, slots=True)
-class TopicFacts:
-    id: str  # Changes when the topic is deleted and created again.
-    partitions: int
-
-
 def new_admin(settings: KafkaSettings, **config: Any) -> KafkaAdminClient:
     return _connect(KafkaAdminClient, settings, config)
 
@@ -81,32 +73,6 @@ def wait_for_broker(
                 logger.warning("Waiting for a broker. %s", error)
                 remind_at = time.monotonic() + _REMINDER_SECONDS
     return None
-
-
-def describe_topic(admin: KafkaAdminClient, topic: str) -> TopicFacts | None:
-    """Ask the cluster about a topic, without creating it. None means that it does not exist."""
-    (answer,) = admin.describe_topics([topic])
-    error = errors.for_code(answer["error_code"])
-    if error is errors.UnknownTopicOrPartitionError:
-        return None
-    if error is errors.TopicAuthorizationFailedError:
-        raise access_denied(f"Describe on the topic {topic}")
-    if error is not errors.NoError:
-        raise error(topic)
-    return TopicFacts(str(answer["topic_id"]), len(answer["partitions"]))
-
-
-def topic_config(admin: KafkaAdminClient, topic: str) -> dict[str, str]:
-    """Give every setting of a topic that exists, those it inherits from the broker included."""
-    resource = ConfigResource(ConfigResourceType.TOPIC, topic)
-    entries = admin.describe_configs([resource], config_filter="all")["topic"][topic]
-    if entries:
-        return {name: entry["value"] for name, entry in entries.items()}
-    # The library drops the error code, so an empty answer is a refusal or a topic not yet known.
-    (answer,) = admin.describe_topics([topic])
-    if answer["error_code"] or "DESCRIBE_CONFIGS" in answer["authorized_operations"]:
-        raise errors.UnknownTopicOrPartitionError(topic)
-    raise access_denied(f"DescribeConfigs on the topic {topic}")
 
 
 def access_denied(what: str | errors.AuthorizationError) -> BrokerRefusedError:

@@ -9,13 +9,13 @@ from pydantic import JsonValue
 
 from itemstream.answers.records import Gap
 from itemstream.errors import ItemstreamError
-from itemstream.stream.connection import TopicFacts, describe_topic
 from itemstream.stream.ledger import Head, Landmark, Ledger
 from itemstream.stream.names import Names
 from itemstream.stream.offsets import first_offsets, stable_ends, written_ends
 from itemstream.stream.recovery import StaleError
 from itemstream.stream.settings import StreamSettings
 from itemstream.stream.timer import now_milliseconds
+from itemstream.stream.topic_facts import TopicFacts, describe_topic
 from itemstream.stream.topics import Topics
 
 logger = logging.getLogger(__name__)

@@ -23,8 +23,9 @@ from itemstream.answers.records import (
 )
 from itemstream.errors import ItemstreamError
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.connection import TopicFacts, describe_topic, new_admin, new_consumer
+from itemstream.stream.connection import new_admin, new_consumer
 from itemstream.stream.names import Names
+from itemstream.stream.topic_facts import TopicFacts, describe_topic
 
 Row = TypeVar("Row", bound=SnapshotRecord)
 

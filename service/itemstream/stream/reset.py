@@ -11,10 +11,11 @@ from dataclasses import replace
 from kafka import KafkaAdminClient, errors
 
 from itemstream.errors import ItemstreamError
-from itemstream.stream.connection import access_denied, describe_topic
+from itemstream.stream.connection import access_denied
 from itemstream.stream.ledger import Ledger
 from itemstream.stream.names import Names
 from itemstream.stream.reader import Reader
+from itemstream.stream.topic_facts import describe_topic
 from itemstream.stream.transactions import SHORT_SECONDS, Writer
 
 logger = logging.getLogger(__name__)

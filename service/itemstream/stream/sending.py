@@ -10,7 +10,8 @@ from kafka import errors
 
 from itemstream.errors import ItemstreamError
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.connection import access_denied, describe_topic, new_admin, new_producer
+from itemstream.stream.connection import access_denied, new_admin, new_producer
+from itemstream.stream.topic_facts import describe_topic
 
 logger = logging.getLogger(__name__)
 

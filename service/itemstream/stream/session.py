@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 from kafka import KafkaAdminClient, TopicPartition
 
-from itemstream.stream.connection import TopicFacts, describe_topic, wait_for_broker
+from itemstream.stream.connection import wait_for_broker
 from itemstream.stream.landmark import Landmarks
 from itemstream.stream.ledger import Landmark, Ledger
 from itemstream.stream.names import Names
 from itemstream.stream.recovery import Pulse, StaleError, StopRequestedError
 from itemstream.stream.settings import StreamSettings
+from itemstream.stream.topic_facts import TopicFacts, describe_topic
 from itemstream.stream.topics import Topics
 
 

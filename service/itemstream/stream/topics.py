@@ -9,15 +9,11 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from itemstream.answers.records import ROW_KINDS
 from itemstream.errors import ItemstreamError
 from itemstream.stream import ledger
-from itemstream.stream.connection import (
-    BrokerRefusedError,
-    TopicFacts,
-    describe_topic,
-    topic_config,
-)
+from itemstream.stream.connection import BrokerRefusedError
 from itemstream.stream.names import Names
 from itemstream.stream.recovery import Pulse, StaleError
 from itemstream.stream.settings import StreamSettings
+from itemstream.stream.topic_facts import TopicFacts, describe_topic, topic_config
 from itemstream.stream.transactions import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)

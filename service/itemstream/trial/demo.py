@@ -23,7 +23,8 @@ from itemstream.stream.service import serve
 from itemstream.stream.settings import StreamSettings
 from itemstream.trial.broker import trial_broker
 from itemstream.trial.broker_jars import NoBrokerError
-from itemstream.trial.demo_till import SNAPSHOT_SECONDS, WINDOW, Till, mine_directly, send_to_kafka
+from itemstream.trial.demo_direct import mine_directly
+from itemstream.trial.demo_till import SNAPSHOT_SECONDS, WINDOW, Till, send_to_kafka
 from itemstream.trial.demo_view import view
 from itemstream.trial.shop import STORES
 from itemstream.web.server import PortInUseError, Server, start

@@ -1,4 +1,4 @@
-"""Rings up the shop's baskets in real time, for a Kafka topic or for miners in this process."""
+"""Rings up the shop's baskets in real time, and sends them to Kafka."""
 
 import contextlib
 import logging
@@ -6,20 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-import numpy as np
 from kafka import KafkaAdminClient, errors
 from pydantic_core import to_json
 
-from itemstream.answers.board import Board
-from itemstream.answers.records import Window
-from itemstream.answers.reporter import Reporter
 from itemstream.errors import ItemstreamError
-from itemstream.mining.batch import Batch
-from itemstream.monitoring import metrics
-from itemstream.monitoring.health import Health
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.settings.mining import MiningSettings
-from itemstream.stream.connection import describe_topic, new_producer, wait_for_broker
+from itemstream.stream.connection import new_producer, wait_for_broker
+from itemstream.stream.topic_facts import describe_topic
 from itemstream.trial.shop import STORES, Shop, Theme, trends_at
 
 logger = logging.getLogger(__name__)
@@ -90,24 +83,3 @@ def _ensure_topic(admin: KafkaAdminClient, topic: str) -> None:
         configs = {"retention.ms": str(_DAY_MS), "segment.ms": str(_DAY_MS // 24)}
         with contextlib.suppress(errors.TopicAlreadyExistsError):
             admin.create_topics({topic: {"num_partitions": len(STORES), "configs": configs}})
-
-
-def mine_directly(till: Till, settings: MiningSettings, board: Board, health: Health) -> None:
-    """Do without Kafka: the service's miner and reports, with one batch to each snapshot."""
-    miners = {store: settings.new_miner() for store in STORES}
-    reporters = {store: Reporter(store, settings) for store in STORES}
-    total = 0
-    for snapshot_id, sales in enumerate(till.sales(SNAPSHOT_SECONDS), 1):
-        for store, miner in miners.items():
-            batch = Batch.of([items for where, items in sales if where == store])
-            numbers = miner.last_number + 1 + np.arange(len(batch))
-            reporters[store].note(miner.apply(batch, np.maximum(numbers - WINDOW_BASKETS, 0)))
-            snapshot, ts = miner.snapshot(), time.time_ns() // 1_000_000
-            report = reporters[store].report(
-                snapshot, snapshot_id=snapshot_id, ts=ts, window=Window(WINDOW)
-            )
-            board.publish(report, snapshot)
-        total += len(sales)
-        metrics.TRANSACTIONS.inc(len(sales))
-        board.set_status(total, 0)
-        health.set_ready(True)

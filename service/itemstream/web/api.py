@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from itemstream.answers.board import Answers, Board
 from itemstream.answers.notices import hint, limits
 from itemstream.answers.records import RuleRow
-from itemstream.mining.items import item_name
+from itemstream.mining.items import folded
 from itemstream.monitoring.health import Health
 from itemstream.web import parameters as asks
 from itemstream.web import queries, replies
@@ -129,7 +129,7 @@ def _spelled(query: Asked, fold_case: bool) -> Asked:
     """Give the query with its items as baskets hold them, each once."""
 
     def spell(name: str) -> str:
-        return item_name(name.casefold()) if fold_case else name
+        return folded(name) if fold_case else name
 
     names: dict[str, object] = {"item": sorted(set(map(spell, query.item)))}
     if isinstance(query, asks.RuleQuery) and query.consequent:

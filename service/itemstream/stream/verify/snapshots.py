@@ -11,9 +11,9 @@ from itemstream.scopes.audit import live_baskets
 from itemstream.scopes.codec import decode
 from itemstream.scopes.trim import Trim
 from itemstream.settings.window import WindowSettings
-from itemstream.stream.connection import describe_topic
 from itemstream.stream.ledger import Landmark, Ledger
 from itemstream.stream.reader import Reader, RecordsGoneError, newest, of_scope
+from itemstream.stream.topic_facts import describe_topic
 from itemstream.stream.verify.itemsets import itemset_differences
 from itemstream.stream.verify.rules import rule_differences
 from itemstream.stream.verify.tally import Items
