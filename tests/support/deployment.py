@@ -7,7 +7,7 @@ import sys
 import uuid
 from functools import cached_property
 
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.stream.connection import new_admin, new_consumer, new_producer
@@ -84,7 +84,7 @@ class Deployment:
 
     def records(self, topic, **config):
         """Read all that a topic now holds, by default as a read_committed reader sees it."""
-        facts = describe_topic(self.admin, topic)
+        (facts,) = eventually(lambda: self._describe(topic), "the admin client to connect")
         if facts is None:
             return []
         partitions = [TopicPartition(topic, number) for number in range(facts.partitions)]
@@ -97,6 +97,12 @@ class Deployment:
                 for partition, records in consumer.poll(100).items():
                     found += [record for record in records if record.offset < ends[partition]]
         return found
+
+    def _describe(self, topic):
+        # For a second after a broker's restart, the client may still be backing off.
+        with contextlib.suppress(errors.NodeNotReadyError):
+            return [describe_topic(self.admin, topic)]
+        return None
 
     def rows(self, topic):
         return [json.loads(record.value) for record in self.records(topic)]
