@@ -32,13 +32,14 @@ def main():
         earlier, rescans = miner.snapshot(), miner.stats().rescans
         after = timed_updates(miner, baskets[HISTORY:])
         snapshot = miner.snapshot()
+        # At once, so that a shared machine has less time to change its speed.
+        once = peers.pyfim_seconds(baskets, snapshot.min_count, len(snapshot.frequent))
         check(snapshot, baskets)
 
         remines = peers.remine_seconds(baskets[:HISTORY], earlier.min_count, len(earlier.frequent))
         fastest = min(remines, key=remines.get)
         ratio = remines[fastest] / after.mean()
         total = before.sum() + after.sum()
-        once = peers.pyfim_seconds(baskets, snapshot.min_count, len(snapshot.frequent))
         print(f"{name} at {support}: {len(snapshot.frequent):,} frequent sets, equal to PyFIM's")
         for peer, took in remines.items():
             print(f"  {peer}:", f"{took:.3f} s" if took < np.inf else "out of time or memory")
