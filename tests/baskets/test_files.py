@@ -62,6 +62,12 @@ def test_the_first_lines_tell_the_form(read, name):
     assert read(name, BASKET_ROWS) == read(name, JSON_LINES) == BASKETS
 
 
+def test_items_may_each_keep_to_a_column(read):
+    text = "tea,,egg\n,jam,egg\ntea,jam,\n" * 2
+    assert read("b.csv", text) == [{"tea", "egg"}, {"jam", "egg"}, {"tea", "jam"}] * 2
+    assert read("b.csv", ",tea\ntea,jam\n" * 3) == [{"tea"}, {"tea", "jam"}] * 3
+
+
 def test_commas_in_names_do_not_hide_semicolons(read):
     text = "tea;jam\n" * 4 + "tea;milk 1,5 l\nsalt, coarse;jam\n"
     assert read("b.csv", text)[4:] == [{"tea", "milk 1,5 l"}, {"salt, coarse", "jam"}]
@@ -157,6 +163,7 @@ def test_plain_baskets_are_not_taken_for_anything_else(read, text):
         ("b.csv", "1 2\n2 3\n", {}, "--input-format fimi"),
         ("b.csv", ",0,1\n0,a,b\n1,a,\n2,b,c\n3,c,\n4,a,c\n", {}, "number its rows"),
         ("l.csv", "order,sku\n1,tea\n#N/A,jam\n", COLUMNS, "its 'order' is #N/A"),
+        ("b.csv", "tea,jam,paid\njam,,paid\negg,tea,due\n" * 2, {}, "starts with 'paid'"),
         ("b.csv", "a,b;c\nd;e,f\n", {}, "--delimiter"),
         ("b.csv", "Tea | loose\n" * 3 + "Tea | loose,Jam | plum\n", {}, "--delimiter"),
         ("b.csv", "Tea|loose\n" * 3 + "Tea|loose,Jam|plum\n", {}, "--delimiter"),

@@ -95,6 +95,11 @@ def _refuse_other_layouts(text: Text, sample: list[cells.Row], header_line: int 
             "seems to number its rows, or to give an id, a date or a count, in the first column. "
             "If the rest of each row is a basket, set --skip-columns 1."
         )
+    elif place := layout.column_set_apart(sample):
+        problem = (
+            f"has a column that every row fills, even after empty cells, and that starts with "
+            f"{brief(sample[0][1][place])}. If it holds remarks or the like, remove it."
+        )
     else:
         return
     raise UsageError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from itemstream.baskets.documents import brief
 from itemstream.baskets.files.cells import Row, hold_lists
@@ -78,6 +78,15 @@ def has_label_column(rows: Sequence[Row]) -> bool:
     # Among codes, only this tells an id from an item: items come again, and ids never do.
     are_ids = len(set(firsts)) == len(body) > _ENOUGH_IDS and 2 * len(set(items)) < len(items)
     return are_words or are_ids
+
+
+def column_set_apart(rows: Sequence[Row]) -> int | None:
+    """Find a column, such as remarks, that every row fills even where its items end sooner."""
+    body = [cells for _, cells in rows]
+    if len(body) < _ENOUGH_ROWS or not all(cells[0] for cells in body):
+        return None
+    columns = enumerate(pairwise(zip(*body, strict=False)), 1)
+    return next((place for place, (left, own) in columns if all(own) and not all(left)), None)
 
 
 def is_yes_or_no_table(rows: Sequence[Row]) -> bool:
