@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from itemstream.trial.broker import trial_broker
-from itemstream.trial.broker_jars import NoJavaError, find_java, kafka_jars
-from itemstream.trial.broker_local import LocalBroker
+from itemstream.demo.broker import trial_broker
+from itemstream.demo.broker_jars import NoJavaError, find_java, kafka_jars
+from itemstream.demo.broker_local import LocalBroker
 from tests.support.deployment import Deployment
 
 

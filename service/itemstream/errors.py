@@ -7,3 +7,11 @@ class ItemstreamError(Exception):
 
 class UsageError(ItemstreamError, ValueError):
     """A setting or an argument is wrong. The command line exits with status 2."""
+
+
+class StopRequestedError(Exception):
+    """Unwinds a stage when the service is asked to stop."""
+
+
+class StaleError(Exception):
+    """What a stage knew when it began no longer holds, so it must begin again."""

@@ -13,9 +13,9 @@ import time
 
 import numpy as np
 
+from itemstream.demo.broker import trial_broker
 from itemstream.mining.warmup import compile_kernels
-from itemstream.stream.reader import Reader
-from itemstream.trial.broker import trial_broker
+from itemstream.tools.reader import Reader
 from tests.benchmarks.service import Run, filled
 from tests.benchmarks.workloads import in_batches, resampled
 

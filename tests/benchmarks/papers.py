@@ -21,8 +21,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from itemstream import Miner
+from itemstream.demo.quest import generate
 from itemstream.settings.quest import QuestSettings
-from itemstream.trial.quest import generate
 from tests.benchmarks.hash_tree import PreLarge
 from tests.benchmarks.instant import Instant
 from tests.benchmarks.workloads import fresh, in_batches, resampled

@@ -20,10 +20,10 @@ import numpy as np
 from kafka import TopicPartition
 from pydantic import TypeAdapter
 
+from itemstream.client.connection import new_consumer
+from itemstream.demo.broker import trial_broker
 from itemstream.mining.warmup import compile_kernels
-from itemstream.stream.connection import new_consumer
-from itemstream.stream.reader import Reader
-from itemstream.trial.broker import trial_broker
+from itemstream.tools.reader import Reader
 from tests.benchmarks.bounds import megabytes
 from tests.benchmarks.peers import pyfim
 from tests.benchmarks.workloads import in_batches, resampled

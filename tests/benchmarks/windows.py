@@ -16,16 +16,16 @@ from pathlib import Path
 
 import numpy as np
 
-from itemstream.baskets.events import Events
+from itemstream.input.events import Events
+from itemstream.log.codec import decode
+from itemstream.log.entry import LogEntry
+from itemstream.log.routing import pack
 from itemstream.mining.batch import Batch
 from itemstream.mining.warmup import compile_kernels
-from itemstream.scopes import checkpoint
-from itemstream.scopes.codec import decode
-from itemstream.scopes.entry import LogEntry
-from itemstream.scopes.routing import pack
-from itemstream.scopes.scope_set import ScopeSet
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
+from itemstream.views import checkpoint
+from itemstream.views.view import ScopeSet
 from tests.benchmarks.bounds import megabytes
 from tests.benchmarks.workloads import check, fresh, in_batches, resampled
 

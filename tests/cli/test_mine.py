@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from itemstream.baskets.rejections import Reason
+from itemstream.input.rejections import Reason
 from tests.support import datasets
 from tests.support.service import ITEMSTREAM, environment
 

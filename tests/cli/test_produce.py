@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from itemstream.baskets.extractor import Extractor
+from itemstream.input.extractor import Extractor
 from itemstream.settings.input import InputSettings
 from tests.support.service import ITEMSTREAM, as_flags, environment
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from pathlib import Path
 import llvmlite.binding
 import pytest
 
-from itemstream.trial.broker_local import free_port
+from itemstream.demo.broker_local import free_port
 from tests.support.image import Image
 from tests.support.programs import require, unavailable
 from tests.support.waiting import eventually

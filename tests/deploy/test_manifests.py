@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from itemstream.cli.main import options_of
-from itemstream.settings.catalog import settings_of
+from itemstream.settings.fields import settings_of
 from itemstream.settings.flags import read_flags
 from itemstream.settings.loading import load
 from tests.support.programs import require

@@ -10,7 +10,7 @@ import httpx
 import pytest
 import yaml
 
-from itemstream.trial.broker_local import free_port
+from itemstream.demo.broker_local import free_port
 from tests.support.deployment import Deployment
 from tests.support.programs import require
 from tests.support.waiting import eventually

@@ -2,7 +2,7 @@
 
 import pytest
 
-from itemstream.trial.broker_local import LocalBroker, free_port
+from itemstream.demo.broker_local import LocalBroker, free_port
 from tests.support.deployment import Deployment
 from tests.support.exactness import Witness
 from tests.support.relay import Relay

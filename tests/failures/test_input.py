@@ -2,7 +2,7 @@
 
 import itertools
 
-from itemstream.stream.connection import new_producer
+from itemstream.client.connection import new_producer
 from tests.support.exactness import Witness
 from tests.support.faults import aborted_records
 from tests.support.traffic import Order, Traffic, baskets

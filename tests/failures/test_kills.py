@@ -11,7 +11,7 @@ from collections import Counter
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from itemstream.stream.offsets import first_offsets
+from itemstream.client.offsets import first_offsets
 from tests.support.exactness import Witness
 from tests.support.faults import aborted_records, freeze_in_transaction
 from tests.support.traffic import ID_FLAGS, Traffic, baskets, revised_orders

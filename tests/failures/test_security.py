@@ -6,11 +6,11 @@ import logging
 import pytest
 from kafka import TopicPartition
 
+from itemstream.client import connection
+from itemstream.client.connection import BrokerRefusedError, new_admin, new_consumer, new_producer
+from itemstream.client.offsets import first_offsets
 from itemstream.errors import UsageError
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream import connection
-from itemstream.stream.connection import BrokerRefusedError, new_admin, new_consumer, new_producer
-from itemstream.stream.offsets import first_offsets
 from tests.support.deployment import Deployment
 from tests.support.exactness import Witness
 from tests.support.secured import KEY_PASSWORD, PASSWORD, SecuredBroker, acls_of

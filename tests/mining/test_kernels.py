@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from itemstream.mining import counting
-from itemstream.mining.closed import mine_closed
-from itemstream.mining.history import History
+from itemstream.mining.history.segments import History
 from itemstream.mining.items import Catalogue
-from itemstream.mining.lattice import Lattice
-from itemstream.mining.pairs import PairCounts, TooManyPairsError
-from itemstream.mining.rescan import Limits, rescan
+from itemstream.mining.prefut.pairs import PairCounts, TooManyPairsError
+from itemstream.mining.prefut.rescan import Limits, rescan
+from itemstream.mining.prefut.trie import Trie
 from itemstream.mining.rows import Rows, offsets_of
+from itemstream.mining.setcheck.closed import mine_closed
+from itemstream.mining.setcheck.lattice import Lattice
 from itemstream.mining.spellings import IndexedCatalogue
-from itemstream.mining.trie import Trie
 from tests.support import oracle
 
 ITEMS = range(40)
@@ -105,7 +105,7 @@ def tracked_pairs(pairs):
 def test_pair_counts_survive_removals_and_new_ranks(
     lists, old_ranks, new_ranks, cell_cost, monkeypatch
 ):
-    monkeypatch.setattr("itemstream.mining.pairs._CELL_COST", cell_cost)
+    monkeypatch.setattr("itemstream.mining.prefut.pairs._CELL_COST", cell_cost)
     old, rank_of = PairCounts(old_ranks, 1000), np.array([*range(30), -1], np.int32)
     peak = old.add(rows_of(lists + lists[:9]), rank_of)
     assert peak == max(tracked_pairs(old).values(), default=0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from itemstream import Miner
-from itemstream.mining.lattice import Lattice, Steps
+from itemstream.mining.setcheck.lattice import Lattice, Steps
 from tests.support import oracle
 from tests.support.streams import drifting_baskets
 

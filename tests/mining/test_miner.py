@@ -11,8 +11,9 @@ import pytest
 
 from itemstream import Miner
 from itemstream.errors import UsageError
-from itemstream.mining import history, miner
+from itemstream.mining import miner
 from itemstream.mining.batch import Batch
+from itemstream.mining.history import segments as history
 from tests.support.datasets import online_retail
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from itemstream import Miner
 from itemstream.mining.batch import Batch
-from itemstream.mining.history import History
-from itemstream.mining.lattice import Relation, relation
+from itemstream.mining.history.segments import History
 from itemstream.mining.model import Model
-from itemstream.mining.prefut import safety_number
-from itemstream.mining.rescan import Limits
+from itemstream.mining.prefut.rescan import Limits
+from itemstream.mining.prefut.updater import safety_number
+from itemstream.mining.setcheck.lattice import Relation, relation
 from itemstream.mining.thresholds import Thresholds
 from tests.support import oracle
 from tests.support.streams import assert_exact

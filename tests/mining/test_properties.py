@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from itemstream import Miner
-from itemstream.mining import history
 from itemstream.mining.batch import Batch
-from itemstream.mining.rescan import Limits
+from itemstream.mining.history import segments as history
+from itemstream.mining.prefut.rescan import Limits
 from tests.support import oracle
 from tests.support.streams import assert_exact, drifting_baskets
 

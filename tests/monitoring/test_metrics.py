@@ -4,7 +4,7 @@ from pathlib import Path
 from prometheus_client.metrics import MetricWrapperBase
 
 import itemstream
-from itemstream.baskets.rejections import Reason
+from itemstream.input.rejections import Reason
 from itemstream.monitoring import metrics
 
 REFERENCE = Path(__file__).parents[2] / "docs/metrics.md"

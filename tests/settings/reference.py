@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from itemstream.cli.main import COMMANDS, options_of
-from itemstream.settings.catalog import settings_of
+from itemstream.settings.fields import settings_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 MARK = "<!-- The rest is written by: .venv/bin/python -m tests.settings.reference -->\n"

@@ -2,7 +2,7 @@ import pytest
 from pydantic import Field, SecretStr
 
 from itemstream.errors import UsageError
-from itemstream.settings.catalog import settings_of
+from itemstream.settings.fields import settings_of
 from itemstream.settings.flags import read_flags
 from itemstream.settings.input import InputSettings
 from itemstream.settings.loading import load

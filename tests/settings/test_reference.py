@@ -1,7 +1,7 @@
 import pytest
 
 from itemstream.cli.main import COMMANDS, options_of
-from itemstream.settings.catalog import settings_of
+from itemstream.settings.fields import settings_of
 from tests.settings.reference import PAGE, page
 
 

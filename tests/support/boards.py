@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import httpx
 
-from itemstream.answers.board import Board
-from itemstream.answers.records import Window
-from itemstream.answers.reporter import Reporter
 from itemstream.monitoring.health import Health
+from itemstream.output.records import Window
+from itemstream.output.reporter import Reporter
+from itemstream.output.store import Board
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.web.server import start

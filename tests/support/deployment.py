@@ -9,10 +9,10 @@ from functools import cached_property
 
 from kafka import TopicPartition, errors
 
+from itemstream.client.connection import new_admin, new_consumer, new_producer
+from itemstream.client.topics import describe_topic
+from itemstream.ledger.names import Names
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.connection import new_admin, new_consumer, new_producer
-from itemstream.stream.names import Names
-from itemstream.stream.topic_facts import describe_topic
 from tests.support.service import ITEMSTREAM, Instance, as_flags, environment
 from tests.support.waiting import eventually
 

@@ -4,8 +4,8 @@ import json
 from collections import Counter, OrderedDict, defaultdict, deque
 from itertools import chain
 
-from itemstream.scopes.codec import decode
-from itemstream.stream.reader import Reader, newest
+from itemstream.log.codec import decode
+from itemstream.tools.reader import Reader, newest
 from tests.support import oracle
 from tests.support.traffic import Order
 from tests.support.waiting import eventually

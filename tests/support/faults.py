@@ -4,8 +4,8 @@ import signal
 
 from kafka import TopicPartition
 
-from itemstream.stream.offsets import stable_ends, written_ends
-from itemstream.stream.topic_facts import describe_topic
+from itemstream.client.offsets import stable_ends, written_ends
+from itemstream.client.topics import describe_topic
 from tests.support.waiting import eventually
 
 

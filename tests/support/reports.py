@@ -3,7 +3,7 @@
 from fractions import Fraction
 from itertools import combinations
 
-from itemstream.answers.reporter import Reporter
+from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
 
 

@@ -17,9 +17,9 @@ from kafka.admin import (
 )
 from pydantic.alias_generators import to_snake
 
+from itemstream.client.connection import BrokerRefusedError, new_admin
+from itemstream.demo.broker_local import LocalBroker, free_port
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.stream.connection import BrokerRefusedError, new_admin
-from itemstream.trial.broker_local import LocalBroker, free_port
 from tests.support.programs import require
 from tests.support.service import environment
 from tests.support.waiting import eventually

@@ -9,7 +9,7 @@ import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from itemstream.trial.broker_local import free_port
+from itemstream.demo.broker_local import free_port
 from tests.support.waiting import eventually
 
 ITEMSTREAM = [sys.executable, "-m", "itemstream"]

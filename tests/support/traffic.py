@@ -6,7 +6,7 @@ import random
 import threading
 from typing import NamedTuple
 
-from itemstream.stream.connection import new_producer
+from itemstream.client.connection import new_producer
 
 STORES = ("north", "south", "east")
 GOODS = ("tea", "jam", "bread", "milk", "eggs", "rice", "salt", "figs")

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from pydantic import ValidationError
 
-from itemstream.answers.board import Board
 from itemstream.errors import ItemstreamError
 from itemstream.monitoring.health import Health
+from itemstream.output.store import Board
 from itemstream.settings.http import HttpSettings
 from itemstream.web.server import start
 from tests.support.boards import Feed

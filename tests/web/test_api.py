@@ -9,8 +9,8 @@ from math import prod
 
 import pytest
 
-from itemstream.answers.board import Board
-from itemstream.baskets.extractor import Extractor
+from itemstream.input.extractor import Extractor
+from itemstream.output.store import Board
 from itemstream.settings.input import InputSettings
 from itemstream.web import queries
 from tests.support import oracle

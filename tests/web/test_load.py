@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from itemstream.answers.board import Board
 from itemstream.monitoring.health import Health
+from itemstream.output.store import Board
 from itemstream.web import api, app, pace
 from itemstream.web.status import status_of
 from tests.support.waiting import eventually

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from itemstream.trial.shop import STORES, TRENDS
+from itemstream.demo.shop import STORES, TRENDS
 from tests.support.demo import Demo
 from tests.support.programs import require
 

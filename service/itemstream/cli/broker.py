@@ -27,7 +27,7 @@ class Options(SettingsGroup):
 
 
 def run(options: Options) -> int:
-    from itemstream.trial.broker_local import LocalBroker
+    from itemstream.demo.broker_local import LocalBroker
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:

@@ -39,7 +39,7 @@ def run(options: Options) -> int:
     if options.bootstrap_servers and not shop_target:
         logger.warning("The demo starts its own broker; --bootstrap-servers is for --shop-only.")
     with contextlib.suppress(KeyboardInterrupt):
-        from itemstream.trial.demo import run_demo, run_shop
+        from itemstream.demo.run import run_demo, run_shop
 
         if shop_target:
             run_shop(shop_target, options.seconds)

@@ -22,7 +22,7 @@ class Options(QuestSettings):
 
 
 def run(options: Options) -> int:
-    from itemstream.trial.quest import generate
+    from itemstream.demo.quest import generate
 
     opening, separator, closing = _PUNCTUATION[options.output_format]
     names = list(map(str, range(options.items)))

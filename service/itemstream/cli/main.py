@@ -83,7 +83,7 @@ def _choose_command(first: Sequence[str]) -> str:
 
 
 def _run(command: str, arguments: Sequence[str]) -> int:
-    from itemstream.settings.catalog import settings_of
+    from itemstream.settings.fields import settings_of
     from itemstream.settings.flags import read_flags
     from itemstream.settings.loading import load
 
@@ -99,7 +99,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 
 @cache
 def _every_key() -> frozenset[str]:
-    from itemstream.settings.catalog import settings_of
+    from itemstream.settings.fields import settings_of
 
     settings = (one for command in COMMANDS for one in settings_of(options_of(command)))
     return frozenset(one.key for one in settings if one.kind != "argument")

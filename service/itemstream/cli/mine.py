@@ -34,18 +34,18 @@ def run(options: Options) -> int:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
-    from itemstream.baskets.files.reading import read_events
+    from itemstream.input.files.reading import read_events
 
     now = time.time_ns() // 1_000_000
     parts = read_events(options, now)
     # Most faults in a file show at once, before the kernels are waited for.
     first_parts = list(islice(parts, 1))
 
-    from itemstream.answers.records import Window
-    from itemstream.answers.reporter import Reporter
-    from itemstream.answers.tables import print_report
     from itemstream.mining.warmup import compile_kernels
-    from itemstream.scopes.files import mine_all
+    from itemstream.output.console.printing import print_report
+    from itemstream.output.records import Window
+    from itemstream.output.reporter import Reporter
+    from itemstream.views.files import mine_all
 
     compile_kernels(lambda: logger.info("Compiling the mining kernels. This happens only once."))
     hit_limit = False

@@ -12,7 +12,7 @@ from itemstream.settings.files import FileSettings
 from itemstream.settings.kafka import KafkaSettings
 
 if TYPE_CHECKING:
-    from itemstream.baskets.files.records import Record
+    from itemstream.input.files.records import Record
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ class Options(FileSettings, KafkaSettings):
 
 
 def run(options: Options) -> int:
-    from itemstream.baskets.outgoing import Outgoing
-    from itemstream.stream.sending import Sender
+    from itemstream.input.outgoing import Outgoing
+    from itemstream.tools.produce import Sender
 
     if not options.is_standard_input and options.file.is_file():
         _check(options)
@@ -58,7 +58,7 @@ def _check(options: Options) -> None:
 
 
 def _sendable(options: Options, activity: str) -> Generator["Record", None, None]:
-    from itemstream.baskets.files.records import read_records
+    from itemstream.input.files.records import read_records
 
     limit = min(_MAX_VALUE_BYTES, options.max_record_bytes)
     for record in read_records(options, activity):

@@ -21,9 +21,9 @@ class Options(KafkaSettings):
 
 
 def run(options: Options) -> int:
-    from itemstream.stream.connection import plain_errors
-    from itemstream.stream.reader import Reader
-    from itemstream.stream.reset import reset
+    from itemstream.client.connection import plain_errors
+    from itemstream.tools.reader import Reader
+    from itemstream.tools.reset import reset
 
     def confirm() -> None:
         if options.yes or not sys.stdin.isatty():

@@ -7,7 +7,7 @@ import threading
 from contextlib import closing
 
 from itemstream.settings.http import HttpSettings
-from itemstream.stream.settings import StreamSettings
+from itemstream.settings.serve import StreamSettings
 
 
 class Options(StreamSettings, HttpSettings):
@@ -20,9 +20,9 @@ def run(options: Options) -> int:
         # Setting an event takes a lock that the interrupted code may hold.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
 
-    from itemstream.answers.board import Board
     from itemstream.monitoring.health import Health
-    from itemstream.stream.service import serve
+    from itemstream.output.store import Board
+    from itemstream.serve.service import serve
     from itemstream.web import server
 
     _tune_interpreter()

@@ -23,9 +23,9 @@ class Options(KafkaSettings, ScopeChoice, OutputSettings):
 
 
 def run(options: Options) -> int:
-    from itemstream.answers.tables import print_report
-    from itemstream.stream.connection import plain_errors
-    from itemstream.stream.reader import Reader, RecordsGoneError, newest, of_scope
+    from itemstream.client.connection import plain_errors
+    from itemstream.output.console.printing import print_report
+    from itemstream.tools.reader import Reader, RecordsGoneError, newest, of_scope
 
     scope = options.scope
     printed = 0

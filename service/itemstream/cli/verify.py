@@ -11,10 +11,10 @@ class Options(KafkaSettings, ScopeChoice):
 
 
 def run(options: Options) -> int:
-    from itemstream.answers.notices import counted, limits
-    from itemstream.stream.connection import plain_errors
-    from itemstream.stream.reader import Reader
-    from itemstream.stream.verify.snapshots import verify
+    from itemstream.client.connection import plain_errors
+    from itemstream.output.notices import counted, limits
+    from itemstream.tools.reader import Reader
+    from itemstream.tools.verify.snapshots import verify
 
     status = 0
     with plain_errors(options), Reader(options) as reader:

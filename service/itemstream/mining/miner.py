@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
-from itemstream.mining import archive
 from itemstream.mining.batch import Batch
 from itemstream.mining.counting import distinct_items
-from itemstream.mining.history import History
+from itemstream.mining.history import archive
+from itemstream.mining.history.segments import History
 from itemstream.mining.items import RawItem
-from itemstream.mining.lattice import Flips
 from itemstream.mining.model import Model
-from itemstream.mining.rescan import Limits
+from itemstream.mining.prefut.rescan import Limits
 from itemstream.mining.rows import Ints, Longs, Rows
+from itemstream.mining.setcheck.lattice import Flips
 from itemstream.mining.snapshot import Snapshot
 from itemstream.mining.spellings import IndexedCatalogue
 from itemstream.mining.summary import Jump, Summary

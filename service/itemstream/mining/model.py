@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from itemstream.mining.closed import ClosedSets, mine_closed, mine_closed_within_size
-from itemstream.mining.history import History
-from itemstream.mining.lattice import Flips, Lattice, Steps
-from itemstream.mining.prefut import PreFut
-from itemstream.mining.rescan import Limits
+from itemstream.mining.history.segments import History
+from itemstream.mining.prefut.rescan import Limits
+from itemstream.mining.prefut.updater import PreFut
 from itemstream.mining.rows import Family, Flags, Longs, Rows, offsets_of
+from itemstream.mining.setcheck.closed import ClosedSets, mine_closed, mine_closed_within_size
+from itemstream.mining.setcheck.lattice import Flips, Lattice, Steps
 from itemstream.mining.summary import Jump
 from itemstream.mining.thresholds import Thresholds
 

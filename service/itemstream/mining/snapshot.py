@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
-from itemstream.mining.closed import ClosedSets
 from itemstream.mining.counting import count_itemset
-from itemstream.mining.history import History
+from itemstream.mining.history.segments import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
-from itemstream.mining.lattice import Lattice
 from itemstream.mining.listing import UNKNOWN
 from itemstream.mining.rows import Longs, Rows, row_keys
+from itemstream.mining.setcheck.closed import ClosedSets
+from itemstream.mining.setcheck.lattice import Lattice
 
 if TYPE_CHECKING:
     import pandas

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from itemstream.mining.lattice import Flips
 from itemstream.mining.rows import Family
+from itemstream.mining.setcheck.lattice import Flips
 
 
 class MaximalChange(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numba.core import event
 
 from itemstream.mining.miner import Miner
-from itemstream.mining.pairs import PairCounts
+from itemstream.mining.prefut.pairs import PairCounts
 from itemstream.mining.rows import Rows
 
 

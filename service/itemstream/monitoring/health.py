@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from itemstream.errors import StopRequestedError
 from itemstream.monitoring import metrics
 
 # Longer than any single wait on Kafka, so that a broker's outage does not get instances restarted.
@@ -69,3 +70,33 @@ class Health:
                 if not verdict
             ]
         return Verdict(not waits, "; ".join(waits) or "ready")
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """A stage's tie to the rest of the process: it shows progress, and learns of a stop."""
+
+    stage: str
+    health: Health
+    stop: threading.Event
+
+    def beat(self) -> None:
+        self.health.beat(self.stage)
+
+    def stopping(self) -> bool:
+        self.beat()
+        return self.stop.is_set()
+
+    def check(self) -> None:
+        if self.stopping():
+            raise StopRequestedError
+
+    def sleep(self, seconds: float) -> None:
+        self.stop.wait(seconds)
+        self.check()
+
+    def ready(self) -> None:
+        self.health.set_ready(True, part=self.stage)
+
+    def not_ready(self, reason: str) -> None:
+        self.health.set_ready(False, f"{self.stage}: {reason}", part=self.stage)

@@ -19,7 +19,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from itemstream.baskets.rejections import Reason
+from itemstream.input.rejections import Reason
 
 PREFIX = "itemstream"
 REGISTRY = CollectorRegistry()

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from itemstream.errors import UsageError
-from itemstream.settings.catalog import PREFIX, Setting
+from itemstream.settings.fields import PREFIX, Setting
 
 _EPILOG = (
     f"Each flag is also a variable (--log-level is {PREFIX}LOG_LEVEL) and a key in the --config "

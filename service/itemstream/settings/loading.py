@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from itemstream.errors import UsageError
 from itemstream.settings.base import SettingsGroup
-from itemstream.settings.catalog import PREFIX, Setting, settings_of
+from itemstream.settings.fields import PREFIX, Setting, settings_of
 
 Model = TypeVar("Model", bound=SettingsGroup)
 # Gives the keys of every command. It imports them all, so it is called only for a stray name.

@@ -6,11 +6,11 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query, Security
 from fastapi.security import HTTPBearer
 
-from itemstream.answers.board import Answers, Board
-from itemstream.answers.notices import hint, limits
-from itemstream.answers.records import RuleRow
 from itemstream.mining.items import folded
 from itemstream.monitoring.health import Health
+from itemstream.output.notices import hint, limits
+from itemstream.output.records import RuleRow
+from itemstream.output.store import Answers, Board
 from itemstream.web import parameters as asks
 from itemstream.web import queries, replies
 from itemstream.web.pace import Pace

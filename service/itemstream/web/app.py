@@ -11,9 +11,9 @@ from prometheus_client.exposition import choose_encoder
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from itemstream.answers.board import Board
 from itemstream.monitoring.health import Health, Verdict
 from itemstream.monitoring.metrics import REGISTRY
+from itemstream.output.store import Board
 from itemstream.web.access import Access
 from itemstream.web.api import new_api
 from itemstream.web.pace import Pace

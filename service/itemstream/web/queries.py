@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from itemstream.answers.board import Answers, Board
-from itemstream.answers.records import ChangeRow, RuleRow
-from itemstream.answers.reporter import Report
-from itemstream.answers.rows import RuleRows, Stamp
 from itemstream.mining.items import item_name
 from itemstream.mining.listing import YES, Listing
 from itemstream.mining.rows import Longs
 from itemstream.mining.rules import Floats, Rules
+from itemstream.output.records import ChangeRow, RuleRow
+from itemstream.output.reporter import Report
+from itemstream.output.rows import RuleRows, Stamp
+from itemstream.output.store import Answers, Board
 from itemstream.web import parameters as asks
 from itemstream.web.replies import (
     Answer,

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from fastapi import Response
 
-from itemstream.answers.records import ChangeRow, ItemsetRow, Manifest, Record
+from itemstream.output.records import ChangeRow, ItemsetRow, Manifest, Record
 
 Row = TypeVar("Row")
 

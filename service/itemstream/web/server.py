@@ -8,9 +8,9 @@ from ipaddress import ip_address
 
 import uvicorn
 
-from itemstream.answers.board import Board
 from itemstream.errors import ItemstreamError
 from itemstream.monitoring.health import Health
+from itemstream.output.store import Board
 from itemstream.settings.http import HttpSettings
 from itemstream.web.access import Access
 from itemstream.web.app import new_app

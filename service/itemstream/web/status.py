@@ -3,8 +3,8 @@
 import time
 from bisect import bisect_right
 
-from itemstream.answers.board import Board, Reading
 from itemstream.monitoring.health import Health
+from itemstream.output.store import Board, Reading
 from itemstream.web.replies import Status
 
 RATE_SECONDS = 10.0

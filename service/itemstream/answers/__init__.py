@@ -1,1 +1,0 @@
-"""What people read: records, rules, changes and tables."""

@@ -1,0 +1,1 @@
+"""Kafka's client with safe defaults, and every patch that it needs."""

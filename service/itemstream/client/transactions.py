@@ -1,0 +1,119 @@
+"""Kafka transactions that commit everything that was sent, or raise."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from kafka import TopicPartition, errors
+from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
+
+from itemstream.client.connection import new_producer
+from itemstream.client.patches import causes
+from itemstream.errors import ItemstreamError
+from itemstream.output.records import Location
+from itemstream.settings.kafka import KafkaSettings
+
+# Readers wait behind a dead writer's transaction until it times out, unless a successor takes
+# over its id. So only writers that have successors are given long.
+SHORT_SECONDS = 10
+LONG_SECONDS = 600
+# Kafka's own default. Log entries are split to fit, and the limits on a basket bound a row.
+MAX_MESSAGE_BYTES = 1_048_588
+_TOO_LARGE = errors.MessageSizeTooLargeError, errors.RecordListTooLargeError
+_RECORDS_IN_FLIGHT = 10_000  # Nothing else bounds the producer's buffer.
+
+
+class Writer:
+    """The holder of one transactional id. After any error it is spent, and must be closed.
+
+    Making one fences the id's last holder, and settles the transaction that it left open.
+    """
+
+    def __init__(self, settings: KafkaSettings, transactional_id: str, timeout_seconds: int):
+        self._producer = new_producer(
+            settings,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=timeout_seconds * 1000,
+        )
+        self._patience = min(timeout_seconds, 30)
+        self._unconfirmed: list[Any] = []
+        self._topics: set[str] = set()
+        try:
+            self._producer.init_transactions()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._producer.abandon()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._topics.clear()
+        self._producer.begin_transaction()
+        try:
+            yield
+            self.confirm()
+        except errors.KafkaError as error:
+            if not any(isinstance(cause, _TOO_LARGE) for cause in causes(error)):
+                raise
+            raise ItemstreamError(
+                f"A record is too large for the topic {' or '.join(sorted(self._topics))}, and "
+                f"nothing was dropped. Raise the topic's max.message.bytes to {MAX_MESSAGE_BYTES}."
+            ) from None
+        self._producer.commit_transaction()
+
+    def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> None:
+        self.send_all(topic, partition, key, [value])
+
+    def send_all(
+        self, topic: str, partition: int, key: bytes | None, values: Iterable[bytes]
+    ) -> "Receipt":
+        receipt = Receipt(topic, partition)
+        send, values = self._producer.send, iter(values)
+        while chunk := list(islice(values, _RECORDS_IN_FLIGHT)):
+            self._topics.add(topic)
+            futures = [send(topic, value, key, None, partition) for value in chunk]
+            receipt.extend(futures)
+            self._unconfirmed += futures
+            if len(self._unconfirmed) >= _RECORDS_IN_FLIGHT:
+                self.confirm()
+        return receipt
+
+    def send_positions(
+        self, positions: dict[TopicPartition, int], member: ConsumerGroupMetadata
+    ) -> None:
+        """Add a group's offsets, which the broker refuses from a member of a past generation."""
+        # A successor waits for the transactions that have written something, so write first.
+        self.confirm()
+        offsets = {where: OffsetAndMetadata(offset, "", -1) for where, offset in positions.items()}
+        self._producer.send_offsets_to_transaction(offsets, member)
+
+    def confirm(self) -> None:
+        """Wait until the broker has every record. A commit can succeed with some of them lost."""
+        self._producer.flush(self._patience)
+        deadline = time.monotonic() + self._patience
+        for future in self._unconfirmed:
+            if not future.succeeded():
+                future.get(max(deadline - time.monotonic(), 0))
+        self._unconfirmed.clear()
+
+
+class Receipt:
+    """Where some records went. It can say so once the writer has confirmed them."""
+
+    def __init__(self, topic: str, partition: int) -> None:
+        self._topic = topic
+        self._partition = partition
+        self._ends: list[Any] = []
+
+    def extend(self, futures: list[Any]) -> None:
+        self._ends = [(self._ends or futures)[0], futures[-1]]
+
+    def location(self) -> Location | None:
+        if not self._ends:
+            return None
+        first, last = (future.value.offset for future in self._ends)
+        return Location(self._topic, self._partition, first, last)

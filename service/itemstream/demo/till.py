@@ -1,0 +1,85 @@
+"""Rings up the shop's baskets in real time, and sends them to Kafka."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from kafka import KafkaAdminClient, errors
+from pydantic_core import to_json
+
+from itemstream.client.connection import new_producer, wait_for_broker
+from itemstream.client.topics import describe_topic
+from itemstream.demo.shop import STORES, Shop, Theme, trends_at
+from itemstream.errors import ItemstreamError
+from itemstream.settings.kafka import KafkaSettings
+
+logger = logging.getLogger(__name__)
+
+SNAPSHOT_SECONDS = 1.0
+WINDOW_BASKETS = 20_000
+WINDOW = f"last:{WINDOW_BASKETS}"
+_BASKETS_A_SECOND = 200  # In each store.
+_EARLIER_BASKETS = 5_000  # In each store, so that the first results are not those of chance.
+_DAY_MS = 86_400_000
+
+Sales = list[tuple[str, list[str]]]
+
+
+class Till:
+    """Gives earlier sales at once, and new ones from when `is_open` first says so until stopped."""
+
+    def __init__(self, stop: threading.Event, is_open: Callable[[], bool] = lambda: True) -> None:
+        self.stop = stop
+        self.trend: Theme | None = None
+        self._is_open = is_open
+
+    def sales(self, every_seconds: float) -> Iterator[Sales]:
+        shop = Shop()
+        yield list(shop.baskets(_EARLIER_BASKETS, 0))
+        while not (self._is_open() or self.stop.wait(0.1)):
+            pass
+        opened = last = time.monotonic()
+        while not self.stop.wait(every_seconds):
+            now = time.monotonic()
+            # After a pause, such as a laptop's sleep, trade goes on rather than catching up.
+            each, last = round(min(now - last, 5) * _BASKETS_A_SECOND), now
+            self.trend = next(iter(trends_at(now - opened)), None)
+            yield list(shop.baskets(each, now - opened))
+
+
+def send_to_kafka(till: Till, settings: KafkaSettings) -> None:
+    """Produce `{"store": ..., "items": [...]}` to the input topic, which is made if missing."""
+    admin = wait_for_broker(settings, till.stop.is_set)
+    if admin is None:
+        return
+    topic = settings.input_topic
+    try:
+        with contextlib.closing(admin):
+            _ensure_topic(admin, topic)
+        producer = new_producer(settings)
+        try:
+            logger.info("The shop is sending baskets to the topic %s.", topic)
+            for sales in till.sales(0.1):
+                sent = [
+                    producer.send(topic, to_json({"store": store, "items": items}), store.encode())
+                    for store, items in sales
+                ]
+                for record in sent:
+                    record.get()
+        finally:
+            producer.close(timeout=2)
+    except errors.KafkaError as error:
+        raise ItemstreamError(
+            f"The shop cannot send to the topic {topic} ({error}). Check that Kafka at "
+            f"{settings.bootstrap_servers} is running."
+        ) from None
+
+
+def _ensure_topic(admin: KafkaAdminClient, topic: str) -> None:
+    if describe_topic(admin, topic) is None:
+        # The shop never ends, so its topic must not keep everything.
+        configs = {"retention.ms": str(_DAY_MS), "segment.ms": str(_DAY_MS // 24)}
+        with contextlib.suppress(errors.TopicAlreadyExistsError):
+            admin.create_topics({topic: {"num_partitions": len(STORES), "configs": configs}})

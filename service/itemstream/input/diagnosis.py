@@ -1,0 +1,88 @@
+"""Explains a stream of which nearly everything is rejected or filtered."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from itemstream.input.conditions import Filter, values_in
+from itemstream.input.documents import brief, describe, parse
+from itemstream.input.extractor import Extraction
+from itemstream.input.rejections import Reason
+from itemstream.settings.input import InputSettings
+
+logger = logging.getLogger(__name__)
+
+_NEARLY_ALL = 0.9
+_STRETCH = 100
+_LONGEST_STRETCH = 1_000_000
+
+
+class Tally:
+    """Counts what became of records, and keeps an example of each fate."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self.seen = 0
+        self.filtered = 0
+        self.rejected: Counter[Reason] = Counter()
+        self._filter = Filter(settings.where)
+        self._examples: dict[Reason, str] = {}
+        self._filtered_example = ""
+
+    def add(
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], extraction: Extraction
+    ) -> None:
+        self.seen += len(values)
+        for rejection in extraction.rejections:
+            self.rejected[rejection.reason] += 1
+            self._examples.setdefault(rejection.reason, rejection.message)
+        if extraction.filtered and not self.filtered:
+            first = extraction.filtered_indexes[0]
+            self._filtered_example = self._why_filtered(values[first] or b"", keys[first])
+        self.filtered += extraction.filtered
+
+    @property
+    def nearly_all_lost(self) -> bool:
+        return self.rejected.total() + self.filtered >= max(_NEARLY_ALL * self.seen, 1)
+
+    def explain(self) -> str:
+        parts = [
+            f"{count:,} rejected as {reason}, such as: {self._examples[reason]}"
+            for reason, count in self.rejected.most_common(3)
+        ]
+        if self.filtered:
+            parts.append(f"{self.filtered:,} filtered, such as: {self._filtered_example}")
+        lost = self.rejected.total() + self.filtered
+        return f"{lost:,} of {self.seen:,} records were left out. {' '.join(parts)}"
+
+    def _why_filtered(self, value: bytes, key: bytes | None) -> str:
+        document = parse(value)
+        lookup = values_in(document, key)
+        condition = self._filter.failed_by(lookup)
+        assert condition is not None
+        found = ", ".join(map(brief, lookup(condition.path)[:3])) or "nothing"
+        return f"--where {condition} found {found} in {describe(document)}."
+
+
+class Diagnosis:
+    """Watches an endless stream, and warns at once and then ever more rarely."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._tally = Tally(settings)
+        self._warn_after = 1
+
+    def observe(
+        self, values: Sequence[bytes | None], keys: Sequence[bytes | None], extraction: Extraction
+    ) -> None:
+        tally = self._tally
+        tally.add(values, keys, extraction)
+        if tally.nearly_all_lost:
+            if tally.seen < self._warn_after:
+                return
+            logger.warning("%s", tally.explain())
+            self._warn_after = min(max(10 * tally.seen, _STRETCH), _LONGEST_STRETCH)
+        elif tally.seen >= _STRETCH:
+            self._warn_after = max(self._warn_after, _STRETCH)
+        else:
+            return
+        self._tally = Tally(self._settings)

@@ -1,0 +1,101 @@
+"""Parses a record's value, and follows paths into it."""
+
+import reprlib
+from codecs import BOM_UTF8
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from itemstream.input.rejections import Reason, RefusedError
+from itemstream.settings.paths import FieldPath, Step
+
+MAX_DEPTH = 200  # The parser's own limit.
+_KEYS_SHOWN = 30
+_brief = reprlib.Repr()
+_brief.maxstring, _brief.maxlevel = 80, 2
+
+
+def parse(value: bytes) -> Any:
+    try:
+        return from_json(value.removeprefix(BOM_UTF8))
+    except ValueError as error:
+        if value.startswith(b"\0"):
+            raise RefusedError(
+                Reason.SCHEMA_REGISTRY,
+                "The value starts with a zero byte, which is Schema Registry framing (Avro, "
+                "Protobuf or JSON Schema). Send plain JSON.",
+            ) from None
+        if "recursion limit" in str(error):
+            raise RefusedError(
+                Reason.TOO_DEEP, f"The value nests more than {MAX_DEPTH} levels deep."
+            ) from None
+        raise RefusedError(
+            Reason.INVALID_JSON,
+            f'The value is not JSON in UTF-8: {error}. Send ["tea","jam"] or {{"items":["tea"]}}.',
+        ) from None
+
+
+def key_text(key: bytes | None) -> str | None:
+    """Read a Kafka key. JSON serializers put it in quotes, which are no part of the id."""
+    if key is None:
+        return None
+    try:
+        return str(from_json(key)) if key.startswith(b'"') else key.decode()
+    except ValueError:
+        raise RefusedError(
+            Reason.WRONG_TYPE, f"The key {brief(key)} is not text. Send it as UTF-8."
+        ) from None
+
+
+def find(document: Any, steps: Sequence[Step]) -> list[Any]:
+    """Give every value that the steps lead to, skipping branches that end early."""
+    nodes = [document]
+    for step in steps:
+        if isinstance(step, str):
+            nodes = [node[step] for node in nodes if type(node) is dict and step in node]
+        elif isinstance(step, int):
+            nodes = [node[step] for node in nodes if type(node) is list and step < len(node)]
+        else:
+            nodes = [member for node in nodes if type(node) is list for member in node]
+    return nodes
+
+
+def require_path(document: Any, path: FieldPath, flag: str) -> None:
+    """Refuse a record in which a path leads nowhere, unless an empty array is why."""
+    for depth, step in enumerate(path.steps):
+        if find(document, path.steps[: depth + 1]):
+            continue
+        before = find(document, path.steps[:depth])
+        if step is ... and [] in before:
+            return
+        wanted = f"the key {step!r}" if isinstance(step, str) else "an array"
+        if isinstance(step, int):
+            wanted += f" with a place {step}"
+        lacks_brackets = isinstance(step, str) and depth and isinstance(before[0], list)
+        advice = " Write [] after its key, or [0] for one member." if lacks_brackets else ""
+        raise RefusedError(
+            Reason.MISSING_PATH,
+            f"The record has no {path.text!r} ({flag}). Where {wanted} should be, there is "
+            f"{describe(before[0])}.{advice}",
+        )
+
+
+def describe(value: Any) -> str:
+    """Say in a few words what a JSON value is, with any control characters escaped."""
+    if isinstance(value, dict):
+        keys = ", ".join(map(brief, islice(value, _KEYS_SHOWN)))
+        more = f" and {len(value) - _KEYS_SHOWN:,} more" if len(value) > _KEYS_SHOWN else ""
+        return f"an object with the keys {keys}{more}" if value else "an empty object"
+    if isinstance(value, list):
+        return "an array"
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"the {'text' if isinstance(value, str) else 'number'} {brief(value)}"
+
+
+def brief(value: object) -> str:
+    return _brief.repr(value)

@@ -1,0 +1,114 @@
+"""Checks and numbers the items of many baskets at once."""
+
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from itemstream.input.cleaning import Cleaner
+from itemstream.input.documents import brief, describe
+from itemstream.input.rejections import Reason, RefusedError
+from itemstream.mining.batch import Batch
+from itemstream.mining.items import DROPPED, Catalogue, RawItem
+from itemstream.mining.rows import Rows, offsets_of
+from itemstream.settings.input import InputSettings
+
+MAX_BASKET_BYTES = 500_000  # As JSON. Any one basket must fit in a Kafka record, in or out.
+_ITEM_TYPES = frozenset({str, int, NoneType})
+_MAX_SPELLINGS = 200_000
+_TOO_LONG = -2
+
+
+class _Spellings(dict[RawItem, bytes]):
+    """Maps items as they were sent to packed numbers, so that each is cleaned only once."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self.catalogue = Catalogue()
+        self._cleaner = Cleaner(settings)
+        self._max_length = settings.max_item_length
+
+    def __missing__(self, value: RawItem) -> bytes:
+        name = self._cleaner.name(value)
+        if len(name) > self._max_length:
+            return np.int32(_TOO_LONG).tobytes()
+        packed = self.catalogue[name]
+        if not isinstance(value, str) or len(value) <= self._max_length:
+            self[value] = packed
+        return packed
+
+
+class Encoder:
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._spellings = _Spellings(settings)
+
+    def encode(self, baskets: list[list[Any]]) -> tuple[Batch, dict[int, RefusedError]]:
+        """Give a row for every basket, and the rows to refuse, whose contents mean nothing."""
+        if len(self._spellings) > _MAX_SPELLINGS:
+            self._spellings = _Spellings(self._settings)
+        refusals: dict[int, RefusedError] = {}
+        lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
+        items = list(chain.from_iterable(baskets))
+        too_many = lengths.max(initial=0) > self._settings.max_basket_items
+        # Types are checked first, since true and 1.0 would be found under the key 1.
+        if too_many or not _ITEM_TYPES.issuperset(map(type, items)):
+            refusals = {row: why for row, why in enumerate(map(self._fault, baskets)) if why}
+            lengths[list(refusals)] = 0
+            items = [item for row, one in enumerate(baskets) if lengths[row] for item in one]
+        numbers = np.frombuffer(b"".join(map(self._spellings.__getitem__, items)), np.int32)
+        rows = Rows(offsets_of(lengths), numbers)
+        if numbers.min(initial=0) <= DROPPED:
+            for place in np.flatnonzero(numbers == _TOO_LONG).tolist():
+                row = int(rows.offsets.searchsorted(place, "right")) - 1
+                if row not in refusals:
+                    refusals[row] = self._long_item(items[place])
+            rows = rows.keep_items(numbers > DROPPED)
+        batch = Batch(self._spellings.catalogue.names, rows).without_unused_names()
+        return batch, self._heavy_baskets(batch) | refusals
+
+    def _fault(self, basket: list[Any]) -> RefusedError | None:
+        limit = self._settings.max_basket_items
+        if len(basket) > limit:
+            return RefusedError(
+                Reason.BASKET_TOO_LONG,
+                f"The basket has {len(basket):,} items. The limit is {limit:,} "
+                "(--max-basket-items).",
+            )
+        if _ITEM_TYPES.issuperset(map(type, basket)):
+            return None
+        item = next(item for item in basket if type(item) not in _ITEM_TYPES)
+        path = self._settings.items_path
+        advice = "Send it as text."
+        if isinstance(item, dict):
+            members = path if "[]" in path and not path.endswith("[]") else f"{path}[]"
+            advice = f"Name the key that holds the item: --items-path '{members}.KEY'."
+        elif isinstance(item, list):
+            advice = "Put one more [] in --items-path to take the members of inner arrays."
+        return RefusedError(
+            Reason.INVALID_ITEM,
+            f"An item is {describe(item)}, not text or a whole number. {advice}",
+        )
+
+    def _long_item(self, item: RawItem) -> RefusedError:
+        return RefusedError(
+            Reason.ITEM_TOO_LONG,
+            f"The item {brief(item)} has more than {self._settings.max_item_length:,} characters "
+            "(--max-item-length).",
+        )
+
+    def _heavy_baskets(self, batch: Batch) -> dict[int, RefusedError]:
+        # JSON spells a character in at most six bytes, and puts three more around a name.
+        surely_light = (MAX_BASKET_BYTES - 1) // (6 * self._settings.max_item_length + 3)
+        refusals = {}
+        for row in np.flatnonzero(batch.rows.lengths > surely_light).tolist():
+            [basket] = batch.rows.span(row, row + 1).named(batch.names)
+            size = len(to_json(set(basket)))
+            if size > MAX_BASKET_BYTES:
+                refusals[row] = RefusedError(
+                    Reason.BASKET_TOO_LONG,
+                    f"The names of the basket's items take {size:,} bytes. The limit is "
+                    f"{MAX_BASKET_BYTES:,}. Send codes instead of descriptions.",
+                )
+        return refusals

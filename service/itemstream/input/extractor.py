@@ -1,0 +1,170 @@
+"""Turns a poll of records into events. No record can make it raise."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from itemstream.input.conditions import Filter, Test, values_in
+from itemstream.input.documents import parse
+from itemstream.input.encoder import Encoder
+from itemstream.input.events import Events
+from itemstream.input.fields import ItemsField, SingleField
+from itemstream.input.rejections import Reason, RefusedError, Rejection
+from itemstream.input.times import LATEST_TIME, epoch_milliseconds
+from itemstream.mining.rows import Longs
+from itemstream.settings.input import InputSettings
+from itemstream.settings.paths import KEY
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Extraction:
+    """With ids, a filtered record may be a row too: it retracts its id."""
+
+    events: Events
+    accepted: Longs  # For each row of `events`, the index of its record.
+    rejections: list[Rejection]  # In order of index.
+    filtered_indexes: list[int]
+
+    @property
+    def filtered(self) -> int:
+        return len(self.filtered_indexes)
+
+
+class _Columns:
+    """A place for each record of a poll. Those of records that are left out are dropped last."""
+
+    def __init__(self, timestamps: Sequence[int] | Longs) -> None:
+        size = len(timestamps)
+        self.baskets: list[list[Any]] = [[]] * size
+        self.times = np.clip(np.asarray(timestamps, np.int64), 0, LATEST_TIME)
+        self.scopes: list[str | None] = [None] * size
+        self.ids = [""] * size
+        self.retracts = np.zeros(size, np.bool_)
+        self.filtered: list[int] = []
+
+
+class Extractor:
+    def __init__(self, settings: InputSettings) -> None:
+        def field(text: str | None, flag: str) -> SingleField | None:
+            return None if text is None else SingleField(text, flag, settings.max_item_length)
+
+        self._settings = settings
+        self._items = ItemsField(settings.items_path)
+        self._scope = field(settings.scope_path, "--scope-path")
+        self._id = field(settings.id_path, "--id-path")
+        self._time = field(settings.time_path, "--time-path")
+        self._tombstone_id = SingleField(KEY, "a tombstone's id", settings.max_item_length)
+        self._filter = Filter(settings.where)
+        self._cancels = [Test(text) for text in settings.cancel_where]
+        self._zone = settings.zone
+        self._encoder = Encoder(settings)
+
+    def read(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None],
+        timestamps: Sequence[int] | Longs,
+    ) -> Extraction:
+        columns = _Columns(timestamps)
+        refusals = self._fill(columns, values, keys)
+        batch, bad_baskets = self._encoder.encode(columns.baskets)
+        refusals |= {index: why.at(index) for index, why in bad_baskets.items()}
+        events = Events(batch, columns.times)
+        if self._scope:
+            events = replace(events, scopes=columns.scopes)
+        if self._id:
+            events = replace(events, ids=columns.ids, retracts=columns.retracts)
+        kept = np.ones(len(values), np.bool_)
+        kept[columns.filtered] = columns.retracts[columns.filtered]
+        kept[list(refusals)] = False
+        accepted = np.flatnonzero(kept)
+        return Extraction(
+            events if len(accepted) == len(values) else events.take(accepted),
+            accepted,
+            [refusals[index] for index in sorted(refusals)],
+            columns.filtered,
+        )
+
+    def _fill(
+        self, columns: _Columns, values: Sequence[bytes | None], keys: Sequence[bytes | None]
+    ) -> dict[int, Rejection]:
+        # This loop runs for every record, so a setting that is off costs one test and no call.
+        baskets, basket_of = columns.baskets, self._items.basket
+        max_bytes = self._settings.max_record_bytes
+        has_conditions = bool(self._settings.where or self._cancels)
+        has_labels = bool(self._scope or self._id)
+        has_time = bool(self._time)
+        refusals = {}
+        for index, value in enumerate(values):
+            try:
+                if value is None:
+                    self._bury(columns, index, keys[index])
+                    continue
+                if len(value) > max_bytes:
+                    raise RefusedError(
+                        Reason.TOO_LARGE,
+                        f"The value has {len(value):,} bytes. The limit is {max_bytes:,} "
+                        "(--max-record-bytes).",
+                    )
+                try:
+                    document = from_json(value)
+                except ValueError:
+                    document = parse(value)
+                if has_conditions and self._withdraw(columns, index, document, keys[index]):
+                    continue
+                basket = basket_of(document)
+                if has_labels:
+                    self._label(columns, index, document, keys[index])
+                if has_time:
+                    self._date(columns, index, document, keys[index])
+                baskets[index] = basket
+            except RefusedError as error:
+                refusals[index] = error.at(index)
+        return refusals
+
+    def _bury(self, columns: _Columns, index: int, key: bytes | None) -> None:
+        if not self._id:
+            raise RefusedError(
+                Reason.TOMBSTONE,
+                "The record is a tombstone: it has no value. With --id-path, it would retract "
+                "the basket whose id is its key.",
+            )
+        columns.ids[index] = self._tombstone_id.name(None, key)
+        columns.retracts[index] = True
+
+    def _withdraw(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> bool:
+        """Deal with a record that is cancelled or filtered, and say whether it was."""
+        lookup = values_in(document, key)
+        if self._filter.failed_by(lookup):
+            columns.filtered.append(index)
+            if self._id:
+                # Other kinds of event share the topic, and need have no id or scope.
+                with suppress(RefusedError):
+                    self._retract(columns, index, document, key)
+            return True
+        for test in self._cancels:
+            if test.holds(lookup):
+                self._retract(columns, index, document, key)
+                return True
+        return False
+
+    def _retract(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
+        self._label(columns, index, document, key)
+        columns.retracts[index] = True
+        with suppress(RefusedError):  # Like a tombstone, it needs no time of its own.
+            self._date(columns, index, document, key)
+
+    def _label(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
+        if self._scope:
+            columns.scopes[index] = self._scope.name(document, key)
+        if self._id:
+            columns.ids[index] = self._id.name(document, key)
+
+    def _date(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
+        if self._time:
+            value = self._time.value(document, key)
+            columns.times[index] = epoch_milliseconds(value, self._zone, self._settings.time_format)

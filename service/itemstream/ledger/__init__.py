@@ -1,0 +1,1 @@
+"""What a deployment keeps in Kafka about its own log."""

@@ -1,0 +1,145 @@
+"""Creates the service's own topics, and refuses settings of theirs that would lose data."""
+
+import logging
+from contextlib import suppress
+
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from itemstream.client.connection import BrokerRefusedError
+from itemstream.client.topics import TopicFacts, describe_topic, topic_config
+from itemstream.client.transactions import MAX_MESSAGE_BYTES
+from itemstream.errors import ItemstreamError, StaleError
+from itemstream.ledger import store as ledger
+from itemstream.ledger.names import Names
+from itemstream.monitoring.health import Pulse
+from itemstream.output.records import ROW_KINDS
+from itemstream.settings.serve import StreamSettings
+
+logger = logging.getLogger(__name__)
+
+_UNCOMPACTED = {"cleanup.policy": "delete"}
+_KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
+_COMPACTED = {"cleanup.policy": "compact"}
+# These topics are read whole at every start, so old records and commit markers must go soon.
+_KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
+_PAUSES = 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2, 0
+
+
+class Topics:
+    def __init__(self, settings: StreamSettings, admin: KafkaAdminClient, pulse: Pulse) -> None:
+        self._settings = settings
+        self._names = Names.of(settings)
+        self._admin = admin
+        self._pulse = pulse
+
+    @property
+    def row_topics(self) -> list[str]:
+        return [getattr(self._names, kind) for kind in ROW_KINDS]
+
+    def wait_for_input(self) -> TopicFacts:
+        name = self._names.input
+        logger.warning(
+            "Waiting for the input topic %s, which does not exist. Create it, or name another "
+            "with --input-topic.",
+            name,
+        )
+        self._pulse.not_ready("waiting for the input topic")
+        while (facts := describe_topic(self._admin, name)) is None:
+            self._pulse.sleep(0.25)
+        return facts
+
+    def find(self, name: str) -> TopicFacts | None:
+        """Look for a topic that should exist. A broker can be slow to hear of a new one."""
+        for pause in _PAUSES:
+            if facts := describe_topic(self._admin, name):
+                return facts
+            self._pulse.sleep(pause)
+        return None
+
+    def ensure_ledger(self) -> None:
+        name = self._names.ledger
+        facts = self._ensure(name, ledger.PARTITIONS, _COMPACTED | _KEPT_SMALL)
+        self._grow(name, facts, ledger.PARTITIONS)
+
+    def ensure_log(self, partitions: int) -> TopicFacts:
+        return self._ensure(self._names.log, partitions, _KEPT)
+
+    def ensure_outputs(self, partitions: int) -> TopicFacts:
+        """Make the output topics fit for a log of that many partitions, and give the manifests'.
+
+        A reader that starts first may have had them made with the broker's defaults.
+        """
+        names = self._names
+        retention = str(int(self._settings.row_retention_hours * 3_600_000))
+        for name in self.row_topics:
+            configs = _UNCOMPACTED | {"retention.ms": retention}
+            self._grow(name, self._ensure(name, partitions, configs), partitions)
+            self._require(name, _UNCOMPACTED, "a snapshot's rows share one key")
+        facts = self._ensure(names.snapshots, partitions, _COMPACTED | _KEPT_SMALL)
+        self._grow(names.snapshots, facts, partitions)
+        self._compact(names.snapshots)
+        self._ensure(names.rejected, 1, _UNCOMPACTED)
+        with suppress(BrokerRefusedError):  # The right to write to it is enough.
+            self._require(names.rejected, _UNCOMPACTED, "rejected records have no key")
+        return facts
+
+    def check_history_is_kept(self) -> None:
+        self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")
+        self._require(self._names.ledger, _COMPACTED, "Kafka would forget what has been counted")
+
+    def retention_seconds(self, name: str) -> float:
+        milliseconds = int(topic_config(self._admin, name)["retention.ms"])
+        return float("inf") if milliseconds < 0 else milliseconds / 1000
+
+    def _ensure(self, name: str, partitions: int, configs: dict[str, str]) -> TopicFacts:
+        if facts := describe_topic(self._admin, name):
+            return facts
+        configs = configs | {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
+        replicas = self._settings.replication_factor or -1
+        wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
+        try:
+            with suppress(errors.TopicAlreadyExistsError):  # Another instance was quicker.
+                self._admin.create_topics({name: wanted})
+                logger.info("Created the topic %s.", name)
+        except (
+            errors.InvalidReplicationFactorError,
+            errors.InvalidConfigurationError,
+            errors.InvalidTopicError,
+            errors.PolicyViolationError,
+        ) as error:
+            raise ItemstreamError(
+                f"Kafka refuses to create the topic {name} ({type(error).__name__}). Check "
+                "--replication-factor against the number of brokers, or create it yourself with "
+                f"{partitions} partitions and {_spell(configs)}."
+            ) from None
+        if facts := self.find(name):
+            return facts
+        raise StaleError(f"The new topic {name} has not appeared.")
+
+    def _grow(self, name: str, facts: TopicFacts, partitions: int) -> None:
+        if facts.partitions < partitions:
+            logger.info("Growing the topic %s to %d partitions.", name, partitions)
+            with suppress(errors.InvalidPartitionsError):  # Another instance was quicker.
+                self._admin.create_partitions({name: partitions})
+
+    def _compact(self, name: str) -> None:
+        """Whoever chose compact,delete wants old windows' manifests to go, so that is left."""
+        if "compact" not in topic_config(self._admin, name)["cleanup.policy"]:
+            logger.info("Setting cleanup.policy=compact on the topic %s.", name)
+            self._admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _COMPACTED)])
+            self._pulse.sleep(1)  # The change takes a moment to reach the brokers.
+            self._require(name, _COMPACTED, "each scope's newest manifest must last")
+
+    def _require(self, name: str, wanted: dict[str, str], why: str) -> None:
+        actual = topic_config(self._admin, name)
+        if faults := {key: actual[key] for key in wanted if actual[key] != wanted[key]}:
+            mended = _spell({key: wanted[key] for key in faults})
+            raise ItemstreamError(
+                f"The topic {name} has {_spell(faults)}, but {why}. Mend it with "
+                f"`kafka-configs.sh --alter --topic {name} --add-config {mended}`, and start again."
+            )
+
+
+def _spell(configs: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in configs.items())

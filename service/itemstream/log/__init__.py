@@ -1,0 +1,1 @@
+"""The contract between the two stages: what intake writes, and the miner reads."""

@@ -1,0 +1,113 @@
+"""The bytes of a log entry: a short JSON head, then columns. docs/formats.md has the layout."""
+
+import json
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from itemstream.errors import ItemstreamError
+from itemstream.input.events import Events
+from itemstream.log.entry import LogEntry, Mark
+from itemstream.mining.batch import Batch
+from itemstream.mining.rows import Longs, Rows, offsets_of
+
+VERSION = 1
+_MAGIC = b"ISLG"
+_PREFIX = struct.Struct("<4sBI")  # Magic, version, length of the head.
+_END_OF_TEXT = b"\xff"  # No UTF-8 text holds this byte.
+Label = TypeVar("Label")
+
+
+class LogFormatError(ItemstreamError):
+    """A record of the batch log cannot be read."""
+
+
+def factorize(values: Sequence[Label]) -> tuple[list[Label], Longs]:
+    """Give the distinct values in order of appearance, and each value's place among them."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def encode(entry: LogEntry) -> bytes:
+    columns = {} if entry.events is None else _columns(entry.events)
+    if entry.reached is not None:
+        columns["reached"] = entry.reached
+    layout, parts = [], []
+    for name, column in columns.items():
+        base = int(column.min()) if len(column) else 0
+        width = np.min_scalar_type(int(column.max(initial=base)) - base).itemsize
+        layout.append((name, len(column), width, base))
+        parts.append((column - base if base else column).astype(f"<u{width}").tobytes())
+    head = json.dumps({"marks": entry.marks, "columns": layout}, separators=(",", ":")).encode()
+    return b"".join([_PREFIX.pack(_MAGIC, VERSION, len(head)), head, *parts])
+
+
+def decode(value: bytes | None) -> LogEntry:
+    if value is None or len(value) < _PREFIX.size or not value.startswith(_MAGIC):
+        raise LogFormatError(
+            "The batch log holds a record that itemstream did not write. Stop whatever else "
+            "writes to that topic, then start a new landmark with `itemstream reset`."
+        )
+    _, version, head_size = _PREFIX.unpack_from(value)
+    if version != VERSION:
+        raise LogFormatError(
+            f"The batch log holds a record of format {version}, and this itemstream reads format "
+            f"{VERSION}. Upgrade it to the release that wrote the record."
+        )
+    try:
+        return _entry(value, _PREFIX.size + head_size)
+    except (ValueError, LookupError, TypeError) as error:
+        raise LogFormatError(
+            f"A record of the batch log is damaged ({error}), so history cannot be replayed. "
+            "Start a new landmark with `itemstream reset`."
+        ) from error
+
+
+def _columns(events: Events) -> dict[str, NDArray[Any]]:
+    baskets = events.baskets.without_unused_names()
+    columns: dict[str, NDArray[Any]] = {
+        "names": _pack_texts(baskets.names),
+        "lengths": baskets.rows.lengths,
+        "items": baskets.rows.items,
+        "times": events.times,
+    }
+    if events.scopes is not None:
+        scope_names, places = factorize([None, *events.scopes])
+        columns["scope_names"] = _pack_texts(name for name in scope_names if name is not None)
+        columns["scopes"] = places[1:]
+    if events.ids is not None and events.retracts is not None:
+        columns["ids"] = _pack_texts(events.ids)
+        columns["retracts"] = events.retracts.astype(np.uint8)
+    return columns
+
+
+def _entry(value: bytes, position: int) -> LogEntry:
+    head = json.loads(value[_PREFIX.size : position])
+    columns = {}
+    for name, length, width, base in head["columns"]:
+        columns[name] = np.frombuffer(value, f"<u{width}", length, position).astype(np.int64) + base
+        position += length * width
+    marks = tuple(Mark(*mark) for mark in head["marks"])
+    if not columns:
+        return LogEntry(marks=marks)
+    scopes = ids = retracts = None
+    if "scopes" in columns:
+        scope_names = [None, *_unpack_texts(columns["scope_names"])]
+        scopes = list(map(scope_names.__getitem__, columns["scopes"].tolist()))
+    if "ids" in columns:
+        ids, retracts = _unpack_texts(columns["ids"]), columns["retracts"].astype(np.bool_)
+    rows = Rows(offsets_of(columns["lengths"]), columns["items"].astype(np.int32))
+    baskets = Batch(_unpack_texts(columns["names"]), rows)
+    events = Events(baskets, columns["times"], scopes, ids, retracts)
+    return LogEntry(events, columns.get("reached"), marks)
+
+
+def _pack_texts(texts: Iterable[str]) -> NDArray[np.uint8]:
+    return np.frombuffer(_END_OF_TEXT.join([*map(str.encode, texts), b""]), np.uint8)
+
+
+def _unpack_texts(column: Longs) -> list[str]:
+    return list(map(bytes.decode, column.astype(np.uint8).tobytes().split(_END_OF_TEXT)[:-1]))

@@ -1,0 +1,1 @@
+"""The transactions that a model may have to read again."""

@@ -1,0 +1,1 @@
+"""Set-Checking: the lattice of closed sets, kept current transaction by transaction."""

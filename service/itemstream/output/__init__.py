@@ -1,0 +1,1 @@
+"""What readers get: reports, their manifests and rows."""

@@ -1,0 +1,1 @@
+"""Reports on a terminal, as tables, JSON Lines or CSV."""

@@ -1,0 +1,74 @@
+"""What a reader must be told about a snapshot, in plain sentences, from its manifest alone."""
+
+from decimal import ROUND_FLOOR, Context
+
+from itemstream.output.records import Manifest
+
+
+def limits(manifest: Manifest) -> list[str]:
+    """Say each way in which the result is less than the whole."""
+    said = []
+    if not manifest.complete:
+        size = manifest.complete_to_size
+        reach = (
+            f"Every frequent itemset of up to {counted(size, 'item')} is listed; longer ones are "
+            "listed only if closed, and give no rules."
+            if size
+            else "Only closed itemsets are listed, and there are no rules."
+        )
+        said.append(
+            f"Partial result: too many itemsets are frequent. {reach} The counts are exact. "
+            "For the whole result, raise --min-support or --max-itemsets."
+        )
+    if manifest.maximal_min_count > manifest.min_count:
+        said.append(
+            "Partial result: closed and maximal itemsets are all known only from a count of "
+            f"{manifest.maximal_min_count:,}, not {manifest.min_count:,}."
+        )
+    if manifest.rules_cut:
+        said.append(
+            f"Partial result: only the {counted(manifest.rules, 'rule')} of the highest leverage "
+            "were kept. For all of them, raise --min-confidence, --min-lift or --max-itemsets."
+        )
+    if manifest.input_gaps:
+        said.append(
+            f"The input has {counted(manifest.input_gaps, 'gap')}: records were lost before they "
+            "were read, and are not counted."
+        )
+    return said
+
+
+def hint(manifest: Manifest) -> str | None:
+    """Say why a result has no itemsets, no pairs or no rules, and what would give some."""
+    if not manifest.transactions:
+        return "There are no transactions to count."
+    if manifest.best_item is None:
+        return "Every transaction is empty, so there is nothing to count."
+    if manifest.best_item_count < manifest.min_count:
+        return _nearest_miss(manifest)
+    if not manifest.complete or manifest.max_size == 1 or manifest.rules:
+        return None
+    if all(itemset.size == 1 for itemset in manifest.top):
+        return (
+            f"No two items are together in {counted(manifest.min_count, 'transaction')}."
+            + " A lower --min-support may find pairs." * (manifest.min_count > 1)
+        )
+    return (
+        f"No rule reaches a confidence of {manifest.min_confidence * 100:g}% with a lift of "
+        f"{manifest.min_lift:g}. A lower --min-confidence or --min-lift may find some."
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _nearest_miss(manifest: Manifest) -> str:
+    count = manifest.best_item_count
+    # Rounded down, or the support that is suggested would miss too.
+    percentage = Context(3, ROUND_FLOOR).divide(100 * count, manifest.transactions)
+    return (
+        f"Nothing is frequent: that takes {counted(manifest.min_count, 'transaction')}, and the "
+        f"most common item, {manifest.best_item}, is in {count:,} of {manifest.transactions:,}. "
+        f"To see it, set only --min-support {percentage:f}% or only --min-count {count}."
+    )

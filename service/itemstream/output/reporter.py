@@ -1,0 +1,163 @@
+"""Turns one scope's snapshots into reports, each leading on from the one before."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from itemstream.mining.changes import Changes, Dates, find_changes
+from itemstream.mining.listing import YES, Listing
+from itemstream.mining.rules import find_rules
+from itemstream.output.labels import item_label, shortened
+from itemstream.output.records import Manifest, TopItemset, Window
+from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows, Stamp
+
+if TYPE_CHECKING:
+    from itemstream.mining.snapshot import Snapshot
+    from itemstream.mining.summary import Summary
+    from itemstream.settings.mining import MiningSettings
+
+LANDMARK = Window()
+TOP_ITEMSETS = 10
+_MANIFEST_LABEL_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Report:
+    """One snapshot as the output topics hold it. It is immutable, so any thread may read it."""
+
+    manifest: Manifest
+    itemsets: ItemsetRows
+    rules: RuleRows
+    changes: ChangeRows
+
+
+class _Basis(NamedTuple):
+    """What two snapshots must share for the difference of their rows to be news."""
+
+    window: str
+    window_start: int | None
+    max_size: int | None
+    complete_to_size: int | None
+    raised_min_count: int | None
+
+    @classmethod
+    def of(cls, source: Snapshot | Manifest, window: str, window_start: int | None) -> _Basis:
+        raised = source.maximal_min_count if source.maximal_min_count > source.min_count else None
+        return cls(window, window_start, source.max_size, source.complete_to_size, raised)
+
+
+class Reporter:
+    """Reports on one scope. Give it every summary of the scope's current miner, in order.
+
+    It takes each report that it made as published. If one was not, make a new reporter and resume.
+    """
+
+    def __init__(self, scope: str, settings: MiningSettings) -> None:
+        self.scope = scope
+        self._min_confidence = Fraction(str(settings.min_confidence))
+        self._min_lift = Fraction(str(settings.min_lift))
+        self._max_rules = settings.max_itemsets
+        self._dates = Dates()
+        self._dated_window: int | None = None
+        self._newest_window: float = -inf
+        self._basis: _Basis | None = None
+        self._listing: Listing | None = None  # None if the last published rows are not known.
+
+    def note(self, summary: Summary, window_start: int | None = None) -> None:
+        """Take in a batch's summary, from the miner of the current window, which starts then."""
+        if window_start != self._dated_window:  # The last window's later flips will go unseen.
+            self._dates, self._dated_window = Dates(), window_start
+        self._dates.note(summary)
+
+    def resume(self, snapshot: Snapshot, manifest: Manifest) -> None:
+        """Go on from the scope's last published manifest, and the state restored up to it.
+
+        If the state is not what was published, the next report has `changes_reset`.
+        """
+        listing = Listing.build(*snapshot.columns())
+        self._listing = listing if listing.digest() == manifest.digest else None
+        self._basis = _Basis.of(manifest, manifest.window, manifest.window_start)
+        self._dates, self._newest_window = Dates(), manifest.window_start or 0
+
+    def report(
+        self, snapshot: Snapshot, *, snapshot_id: int, ts: int, window: Window = LANDMARK
+    ) -> Report:
+        """Make the next report. The manifest's fields about Kafka are left for the publisher."""
+        stamp = Stamp(self.scope, snapshot_id, ts)
+        listing = Listing.build(*snapshot.columns())
+        itemsets = ItemsetRows(stamp, listing, snapshot.transactions)
+        rules = find_rules(
+            listing,
+            snapshot.transactions,
+            min_confidence=self._min_confidence,
+            min_lift=self._min_lift,
+            max_rules=self._max_rules,
+            to_size=snapshot.complete_to_size,
+        )
+        changes, reset = self._advance(listing, _Basis.of(snapshot, window.name, window.start))
+        whole_to = snapshot.complete_to_size
+        best_item, best_item_count = snapshot.best_item or (None, 0)
+        manifest = Manifest(
+            **stamp._asdict(),
+            transactions=snapshot.transactions,
+            min_count=snapshot.min_count,
+            rows=len(listing),
+            frequent=len(listing) if whole_to is None else np.sum(listing.rows.lengths <= whole_to),
+            closed=np.count_nonzero(listing.closed == YES),
+            maximal=np.count_nonzero(listing.maximal == YES),
+            rules=len(rules),
+            changes=len(changes),
+            complete=snapshot.complete,
+            complete_to_size=whole_to,
+            maximal_min_count=snapshot.maximal_min_count,
+            max_size=snapshot.max_size,
+            min_confidence=float(self._min_confidence),
+            min_lift=float(self._min_lift),
+            rules_cut=rules.cut,
+            changes_reset=reset,
+            digest=listing.digest(),
+            best_item=best_item and shortened(item_label(best_item), _MANIFEST_LABEL_LENGTH),
+            best_item_count=best_item_count,
+            top=_top(itemsets),
+            window=window.name,
+            window_start=window.start,
+            window_end=window.end,
+            final=window.final,
+        )
+        return Report(manifest, itemsets, RuleRows(stamp, rules), ChangeRows(stamp, changes))
+
+    def _advance(self, listing: Listing, basis: _Basis) -> tuple[Changes, bool]:
+        """Give the changes that lead to a listing, and whether readers must reload instead."""
+        before, last = self._listing, self._basis
+        self._listing, self._basis = listing, basis
+        dates = Dates()
+        if basis.window_start == self._dated_window:
+            dates, self._dates = self._dates, dates
+        if basis.raised_min_count is not None:  # The dates were those of another threshold.
+            dates = Dates()
+        if before is not None and basis == last:
+            return find_changes(before, listing, dates), False
+        nothing = Listing.empty()
+        # A scope or a window starts from nothing, so all that it holds has really entered.
+        is_first = (basis.window_start or 0) > self._newest_window
+        self._newest_window = max(self._newest_window, basis.window_start or 0)
+        return find_changes(nothing, listing if is_first else nothing, dates), True
+
+
+def _top(itemsets: ItemsetRows) -> list[TopItemset]:
+    return [
+        TopItemset(
+            id=row.id,
+            label=shortened(row.label, _MANIFEST_LABEL_LENGTH),
+            size=row.size,
+            count=row.count,
+            support=row.support,
+            lift=lift,
+        )
+        for row, lift in itemsets.with_lifts(itemsets.interest.order[:TOP_ITEMSETS])
+    ]

@@ -1,0 +1,1 @@
+"""The service: its two stages, and how they start, stop and recover."""

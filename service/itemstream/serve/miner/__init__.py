@@ -1,0 +1,1 @@
+"""The second stage, on the thread `miner`: from the log to snapshots."""

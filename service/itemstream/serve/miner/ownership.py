@@ -1,0 +1,56 @@
+"""Keeps an instance's place among the miners, however long the mining itself takes."""
+
+import threading
+from contextlib import closing
+
+from itemstream.client.group import Membership, Tenure
+from itemstream.errors import StopRequestedError
+from itemstream.serve.session import Session
+
+
+class Ownership:
+    """Answers the group on a thread of its own, and reads no records.
+
+    So a restore neither gets the instance thrown out nor holds up the others' rebalance. Acting on
+    a claim that has just lapsed is safe, as a partition's transactional id fences its writers.
+    """
+
+    def __init__(self, session: Session) -> None:
+        names = session.names
+        self._membership = Membership(
+            session.settings, names.miner_group, session.partitions(names.log)
+        )
+        self._claims: dict[int, Tenure] | None = None
+        self._error: Exception | None = None
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="ownership", daemon=True)
+        self._thread.start()
+
+    def claims(self) -> dict[int, Tenure] | None:
+        """Map each log partition owned to the tenure it has been held since. None until joined."""
+        if self._error:
+            raise self._error
+        return self._claims
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(5)
+
+    def _run(self) -> None:
+        try:
+            with closing(self._membership) as membership:
+                tenure: Tenure | None = None
+                while True:
+                    earlier, tenure = tenure, membership.join(self._check)
+                    kept = (self._claims or {}) if earlier and tenure.follows(earlier) else {}
+                    numbers = [one.partition for one in tenure.partitions]
+                    self._claims = {number: kept.get(number, tenure) for number in numbers}
+                    while membership.holds(tenure):
+                        self._check()
+                        membership.consumer.poll(200)
+        except Exception as error:  # The stage raises it, and so it takes the usual path.
+            self._error = error
+
+    def _check(self) -> None:
+        if self._closed.is_set():
+            raise StopRequestedError

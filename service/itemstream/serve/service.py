@@ -1,0 +1,111 @@
+"""The service: both stages side by side, each on a thread, until a stop or a refusal."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import closing
+
+from itemstream.ledger.names import Names
+from itemstream.ledger.store import Landmark
+from itemstream.mining.warmup import compile_kernels
+from itemstream.monitoring import metrics
+from itemstream.monitoring.health import Health, Pulse
+from itemstream.output.store import Board
+from itemstream.serve.instance import Instance
+from itemstream.serve.intake.loop import run_intake
+from itemstream.serve.miner.loop import run_miner
+from itemstream.serve.recovery import keep_trying
+from itemstream.serve.session import Session, open_session
+from itemstream.serve.state_folder import StateFolder
+from itemstream.settings.serve import StreamSettings
+
+logger = logging.getLogger(__name__)
+
+STOP_SECONDS = 20
+
+
+def serve(
+    settings: StreamSettings,
+    board: Board,
+    health: Health,
+    stop: threading.Event,
+    url: str | None = None,
+) -> None:
+    """Run until `stop` is set, or set it and raise what the service cannot go on from.
+
+    `url` is where this instance's HTTP API can be reached.
+    """
+    try:
+        intake, miner = Pulse("intake", health, stop), Pulse("miner", health, stop)
+        miner.not_ready("starting")
+        landmark = _prepare(settings, intake)
+        if landmark is None or stop.is_set():
+            return
+        with closing(StateFolder(settings.state_dir, settings.output_topic)) as folder:
+            instance = Instance(
+                board, url, folder, Names.of(settings).new_intake_transactional_id()
+            )
+            stages = {
+                pulse.stage: _start(work, settings, instance, pulse, landmark)
+                for work, pulse in ((run_intake, intake), (run_miner, miner))
+            }
+            while not stop.wait(0.5):
+                if health.ready():
+                    board.set_status(instance.totals.transactions, instance.totals.records_waiting)
+            health.set_ready(False, "stopping")
+            _finish(stages)
+    finally:
+        stop.set()
+
+
+def _prepare(settings: StreamSettings, pulse: Pulse) -> Landmark | None:
+    """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
+
+    def prepare() -> Landmark:
+        with open_session(settings, pulse) as session:
+            metrics.LOG_PARTITIONS.set(session.landmark.log_partitions)
+        pulse.not_ready("compiling the kernels")
+        notice = "Compiling the mining kernels. This happens only once."
+        compile_kernels(lambda: logger.info(notice), pulse.check)
+        logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
+        return session.landmark
+
+    metrics.SNAPSHOT_INTERVAL.set(settings.snapshot_seconds)
+    return keep_trying(prepare, pulse)
+
+
+def _start(
+    work: Callable[[Session, Instance], None],
+    settings: StreamSettings,
+    instance: Instance,
+    pulse: Pulse,
+    landmark: Landmark,
+) -> Future[None]:
+    outcome: Future[None] = Future()
+
+    def attempt() -> None:
+        with open_session(settings, pulse, landmark) as session:
+            work(session, instance)
+
+    def run() -> None:
+        try:
+            outcome.set_result(keep_trying(attempt, pulse))
+        except BaseException as error:
+            outcome.set_exception(error)
+        pulse.stop.set()
+
+    # A daemon, so that a stage that is stuck on a dead broker cannot hold up the exit.
+    threading.Thread(target=run, name=pulse.stage, daemon=True).start()
+    return outcome
+
+
+def _finish(stages: dict[str, Future[None]]) -> None:
+    done, _ = wait(stages.values(), STOP_SECONDS)
+    for stage, outcome in stages.items():
+        if outcome in done:
+            outcome.result()
+        else:
+            message = "The %s did not finish in %d s, and is cut short. Nothing is lost."
+            logger.warning(message, stage, STOP_SECONDS)
+    logger.info("Stopped.")

@@ -1,0 +1,68 @@
+"""What a stage knows of the cluster, from the moment it begins until its next error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kafka import KafkaAdminClient, TopicPartition
+
+from itemstream.client.connection import wait_for_broker
+from itemstream.client.topics import TopicFacts, describe_topic
+from itemstream.errors import StaleError, StopRequestedError
+from itemstream.ledger.generation import Landmarks
+from itemstream.ledger.names import Names
+from itemstream.ledger.store import Landmark, Ledger
+from itemstream.ledger.topics import Topics
+from itemstream.monitoring.health import Pulse
+from itemstream.settings.serve import StreamSettings
+
+
+class Session:
+    """Making one creates and checks the topics. `earlier` is the landmark seen at the start."""
+
+    def __init__(
+        self,
+        settings: StreamSettings,
+        admin: KafkaAdminClient,
+        pulse: Pulse,
+        earlier: Landmark | None,
+    ) -> None:
+        self.settings = settings
+        self.names = Names.of(settings)
+        self.admin = admin
+        self.pulse = pulse
+        self.topics = Topics(settings, admin, pulse)
+        self.ledger = Ledger(settings, admin)
+        self.landmarks = Landmarks(settings, admin, self.topics, self.ledger)
+        self.landmark = self.landmarks.open(earlier)
+        self._facts: dict[str, TopicFacts] = {
+            self.names.log: TopicFacts(self.landmark.log_id, self.landmark.log_partitions)
+        }
+
+    def partitions(self, topic: str) -> list[TopicPartition]:
+        """List a topic's partitions as this session first saw them."""
+        self.check_unchanged(topic)
+        return [TopicPartition(topic, number) for number in range(self._facts[topic].partitions)]
+
+    def check_unchanged(self, *topics: str) -> None:
+        """Begin again if a topic was deleted, recreated or grown. A client would not notice."""
+        for topic in topics:
+            facts = describe_topic(self.admin, topic)
+            if (
+                facts is None
+                or facts != self._facts.setdefault(topic, facts)
+                or (topic == self.names.input and facts.id != self.landmark.input_id)
+            ):
+                raise StaleError(f"The topic {topic} was deleted, recreated or given partitions.")
+
+
+@contextmanager
+def open_session(
+    settings: StreamSettings, pulse: Pulse, earlier: Landmark | None = None
+) -> Iterator[Session]:
+    pulse.not_ready("waiting for a broker")
+    admin = wait_for_broker(settings, pulse.stopping)
+    if admin is None:
+        raise StopRequestedError
+    with admin:
+        pulse.not_ready("checking the topics")
+        yield Session(settings, admin, pulse, earlier)

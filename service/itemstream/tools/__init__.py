@@ -1,0 +1,1 @@
+"""The commands that work on a deployment's topics from outside."""

@@ -1,0 +1,187 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+
+from itemstream.output.console.printing import print_report
+from itemstream.output.notices import hint
+from itemstream.settings.output import OutputSettings
+from tests.support.reports import report_of
+
+SHOP = "milk * 40, bread * 30, milk bread * 20, tea jam * 12, gin tonic lime * 5"
+HOSTILE = ["a, b", "<b>x</b>", "=1+1", "[bold red]x[/]", ":smile:", "\x1b[2J", "\x9b2J", "x\u202ey"]
+
+
+@pytest.fixture
+def printed(capsys):
+    def run(report, first=True, **settings):
+        rows = report.itemsets, report.rules
+        print_report(report.manifest, *rows, OutputSettings(**settings), first=first)
+        return capsys.readouterr()
+
+    return run
+
+
+def cells(output):
+    return [re.split(r"\s{3,}", line.strip()) for line in output.splitlines()]
+
+
+def test_a_table_leads_with_what_sells_together_above_chance(printed):
+    rows = cells(printed(report_of(SHOP, min_count=5)).out)
+    start = rows.index(["Together, most above chance first", "Count", "Support", "Lift"]) + 2
+    assert rows[start : start + 4] == [
+        ["jam, tea", "12", "11.2%", "8.92"],
+        ["gin, lime, tonic", "5", "4.67%", "458"],
+        ["bread, milk", "20", "18.7%", "0.71"],
+        ["gin, lime", "5", "4.67%", "21.40"],
+    ]
+    assert (
+        start
+        < rows.index(["jam → tea", "12", "100%", "8.92"])
+        < rows.index(["milk", "60", "56.1%"])
+    )
+
+
+def test_top_and_only_cut_a_table_and_it_says_how_much_is_left(printed):
+    report = report_of(SHOP, min_count=5)
+    out = printed(report, top=1).out
+    assert [row[0] for row in cells(out) if re.fullmatch(r"\d+", [*row, ""][1])] == [
+        "jam, tea",
+        "jam → tea",
+        "milk",
+    ]
+    assert "and 5 more (see --top)" in out
+    assert "→" not in printed(report, only="itemsets").out
+    assert "Together" not in printed(report, only="rules").out
+
+
+def test_a_rule_that_has_failed_once_does_not_read_as_certain(printed):
+    rows = cells(printed(report_of("x y * 9999, x", min_count=1)).out)
+    assert ["x → y", "9,999", ">99.9%", "1.00"] in rows
+
+
+def test_jsonl_is_the_manifest_and_the_rows_as_the_topics_hold_them(printed):
+    report = report_of(SHOP, min_count=5)
+    lines = printed(report, format="jsonl").out.encode().splitlines()
+    assert json.loads(lines[0]) == report.manifest.model_dump()
+    assert lines[1:] == [*report.itemsets.encoded(), *report.rules.encoded()]
+    lines = printed(report, format="jsonl", top=1).out.splitlines()
+    assert [json.loads(line).get("label") for line in lines] == [None, "jam, tea", "jam → tea"]
+
+
+@pytest.mark.parametrize("form", ["table", "jsonl", "csv"])
+def test_rows_read_from_the_topics_print_as_the_report_does(printed, capsys, form):
+    report = report_of(SHOP, min_count=5, max_itemsets=4)
+    rows = list(report.itemsets), list(report.rules)
+    print_report(report.manifest, *rows, OutputSettings(format=form))
+    assert capsys.readouterr() == printed(report, format=form)
+
+
+def test_the_manifests_top_is_the_start_of_the_table(printed):
+    report = report_of(SHOP, min_count=5)
+    rows = csv.DictReader(io.StringIO(printed(report, format="csv", top=10).out))
+    listed = [(row["label"], float(row["lift"])) for row in rows]
+    assert listed == [(top.label, top.lift) for top in report.manifest.top]
+
+
+def test_several_reports_make_one_csv(printed):
+    out = printed(report_of("x", "north", min_count=1), format="csv").out
+    out += printed(report_of("y", "south", min_count=1), format="csv", first=False).out
+    rows = csv.DictReader(io.StringIO(out))
+    assert [(row["scope"], row["label"]) for row in rows] == [("north", "x"), ("south", "y")]
+
+
+@pytest.mark.parametrize("only", ["itemsets", "rules"])
+def test_no_csv_cell_is_a_formula_and_negative_numbers_stay_numbers(printed, only):
+    items = ["=1+1", "+1", "-1", "@SUM(A1)", "\uff1d1", "a\n=1", "a\t=1", "007"]
+    stream = [[item, "z"] for item in items] + [[item] for item in items] + [["z"]] * 30
+    report = report_of(stream, "=cmd", min_count=1, min_lift=0)
+    header, _, body = printed(report, format="csv", only=only).out.partition("\n")
+    rows = list(csv.reader(io.StringIO(body), quoting=csv.QUOTE_NONNUMERIC))
+    assert len(rows) == body.count("\n") == len(getattr(report, only))
+    assert not [
+        c for row in rows for c in row if isinstance(c, str) and re.match("[=+@\uff1d-]", c)
+    ]
+    rows = [dict(zip(header.split(","), row, strict=True)) for row in rows]
+    if only == "rules":
+        assert all(row["leverage"] < 0 for row in rows)
+    else:
+        assert {item for row in rows for item in json.loads(row["items"])} == {*items, "z"}
+
+
+@pytest.mark.parametrize("form", ["table", "jsonl", "csv"])
+@pytest.mark.parametrize("min_count", [1, 99])
+def test_no_control_character_reaches_a_terminal(printed, form, min_count):
+    stream = [[item, "\x1b]0;title\x07"] for item in HOSTILE]
+    result = printed(report_of(stream, "\x1b[5m", min_count=min_count), format=form, top=99)
+    assert "u001b]0;title" in result.out + result.err
+    assert (result.out + result.err).replace("\n", "").isprintable()
+
+
+def test_markup_stays_text_in_a_table_and_jsonl_keeps_every_name(printed):
+    report = report_of([[item] for item in HOSTILE], "[blink]", min_count=1)
+    out = printed(report).out
+    for text in ['"a, b"', *HOSTILE[1:5], r'"\u001b[2J"', r'"x\u202ey"', "[blink]"]:
+        assert text in out
+    rows = map(json.loads, printed(report, format="jsonl").out.splitlines()[1:])
+    assert [row["items"] for row in rows] == [[item] for item in sorted(HOSTILE)]
+
+
+def test_an_empty_result_says_how_near_the_best_item_came(printed):
+    report = report_of("x, y", min_support=0.9)
+    assert (report.manifest.transactions, report.manifest.rows) == (2, 0)
+    assert "x, is in 1 of 2. To see it, set only --min-support 50% or" in printed(report).out
+    result = printed(report, format="csv")
+    assert (result.out.count("\n"), "--min-support 50%" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("stream", ["x * 2, y", "x * 9", "x, * 2999", "x * 7, * 93"])
+def test_the_suggested_support_gives_a_result(stream):
+    [support] = re.findall(r"--min-support (\S+)", hint(report_of(stream).manifest))
+    assert report_of(stream, min_support=support).manifest.rows
+
+
+@pytest.mark.parametrize(
+    ("stream", "said"),
+    [
+        ([], "There are no transactions"),
+        ([[], []], "Every transaction is empty"),
+        ("x * 2, y * 2, x y", "No two items are together in 2 transactions"),
+        ("x * 3, y * 3, x y * 2", "No rule reaches a confidence of 50% with a lift of 1."),
+    ],
+)
+def test_a_thin_result_says_why(printed, stream, said):
+    assert said in printed(report_of(stream, min_count=2)).out
+
+
+def test_a_notice_on_standard_error_names_the_scope_that_it_is_about(printed):
+    for scope, lead in ("north", "Scope north: Nothing is"), ("all", "Nothing is"):
+        assert printed(report_of("x, y", scope, min_count=2), format="csv").err.startswith(lead)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_an_empty_list_of_rules_says_why(printed, form):
+    report = report_of("x * 3, y * 3, x y * 2", min_count=2)
+    assert "No rule reaches" in printed(report, format=form, only="rules").err
+    assert not printed(report, format=form).err
+
+
+def test_a_partial_result_says_so_in_every_format(printed):
+    basket = [f"item {number}" for number in range(40)]
+    report = report_of([basket, basket], min_count=2, max_itemsets=1_000)
+    notice = "Partial result: too many itemsets are frequent. Every frequent itemset of up to 2"
+    assert notice in printed(report).out
+    for form in "jsonl", "csv":
+        result = printed(report, format=form)
+        assert notice in result.err
+        assert "Partial" not in result.out
+    assert "highest leverage" in printed(report).out
+    assert "Partial" not in printed(report_of(SHOP, min_count=5)).out
+
+
+def test_a_raised_threshold_is_told_and_an_unknown_lift_is_not_made_up(printed):
+    out = printed(report_of("a b * 3, c d * 2, e f", min_count=1, max_itemsets=2)).out
+    assert "all known only from a count of 2, not 1" in out
+    assert ["a, b", "3", "50.0%", "?"] in cells(out)

@@ -1,0 +1,106 @@
+"""The recount agrees with every honest snapshot, and with no altered one."""
+
+import random
+
+import pytest
+
+from itemstream.output.reporter import Reporter
+from itemstream.settings.mining import MiningSettings
+from itemstream.tools.verify.snapshots import differences
+
+
+def published(baskets, **settings):
+    mining = MiningSettings(**settings)
+    miner = mining.new_miner()
+    miner.update(baskets)
+    report = Reporter("all", mining).report(miner.snapshot(), snapshot_id=1, ts=0)
+    return report.manifest, list(report.itemsets), list(report.rules)
+
+
+def random_case(seed):
+    rng = random.Random(seed)
+    density = rng.choice([0.2, 0.5, 0.8])
+    baskets = [
+        tuple(item for item in "abcdefgh" if rng.random() < density)
+        for _ in range(rng.randint(1, 14))
+    ]
+    baskets += rng.choices(baskets, k=rng.randint(0, 6))
+    settings = {
+        "min_count": rng.randint(1, 3),
+        "max_itemsets": rng.choice([5, 15, 40, 1000]),
+        "max_size": rng.choice([None, None, 2, 4, 6]),
+        "min_confidence": rng.choice([0, 0.5, 0.75]),
+    }
+    return baskets, *published(baskets, **settings)
+
+
+def with_totals_of(manifest, rows):
+    """Cover up an alteration, so that only the recount can find it."""
+    size = 99 if manifest.complete else manifest.complete_to_size
+    totals = {
+        "rows": len(rows),
+        "frequent": sum(row.size <= size for row in rows),
+        "closed": sum(row.is_closed is True for row in rows),
+        "maximal": sum(row.is_maximal is True for row in rows),
+    }
+    return manifest.model_copy(update=totals)
+
+
+def test_whole_and_partial_snapshots_pass():
+    kinds = set()
+    for seed in range(200):
+        baskets, manifest, rows, rules = random_case(seed)
+        assert differences(manifest, rows, rules, baskets) == [], seed
+        kinds.add((manifest.complete, manifest.maximal_min_count > manifest.min_count))
+    assert kinds == {(True, False), (False, False), (False, True)}
+
+
+def test_any_row_that_is_dropped_or_altered_is_found():
+    for seed in range(80):
+        baskets, manifest, rows, rules = random_case(seed)
+        for place in random.Random(seed).sample(range(len(rows)), min(len(rows), 6)):
+            row = rows[place]
+            changes = [{"count": row.count + 1}, {"support": row.support / 2}]
+            flags = {flag: getattr(row, flag) for flag in ("is_closed", "is_maximal")}
+            changes += [{flag: not value} for flag, value in flags.items() if value is not None]
+            if row.count >= manifest.maximal_min_count:
+                changes.append({"is_closed": None})
+            for instead in [[], [row, row], *([row.model_copy(update=one)] for one in changes)]:
+                altered = rows[:place] + instead + rows[place + 1 :]
+                found = differences(with_totals_of(manifest, altered), altered, rules, baskets)
+                assert found, (seed, row, instead)
+
+
+def test_a_transaction_that_is_lost_or_counted_twice_is_found():
+    baskets = [("jam", "tea"), ("tea",), ("jam", "tea"), ()]
+    snapshot = published(baskets, min_count=2)
+    assert "4 transactions, and the log has 3" in differences(*snapshot, baskets[:3])[0]
+    assert differences(*snapshot, [*baskets[:3], ("tea",)]) == [
+        "['tea'] has the count 3, and the log gives 4"
+    ]
+
+
+def test_a_partial_snapshot_that_claims_to_be_whole_is_found():
+    baskets = [tuple(f"{item:02}" for item in range(40))] * 2
+    manifest, rows, rules = published(baskets, min_count=2, max_itemsets=1000)
+    assert not manifest.complete
+    assert differences(manifest, rows, rules, baskets) == []
+    boast = manifest.model_copy(update={"complete": True, "complete_to_size": None})
+    assert "is missing" in differences(with_totals_of(boast, rows), rows, rules, baskets)[0]
+
+
+@pytest.mark.parametrize(
+    ("alter", "said"),
+    [
+        (lambda rule: [], "is missing"),
+        (lambda rule: [rule, rule], "listed twice"),
+        (lambda rule: [rule.model_copy(update={"lift": 9.0})], "has the lift 9.0"),
+        (lambda rule: [rule.model_copy(update={"count": 9})], "has the count 9"),
+        (lambda rule: [rule, rule.model_copy(update={"consequent": ["s"]})], "should not be"),
+    ],
+)
+def test_a_wrong_rule_is_found(alter, said):
+    baskets = [("p", "q", "r"), ("p", "q", "r"), ("p", "r"), ("s",)]
+    manifest, rows, (first, *rest) = published(baskets, min_count=2)
+    (found,) = differences(manifest, rows, alter(first) + rest, baskets)
+    assert said in found

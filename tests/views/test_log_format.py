@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from itemstream.input.events import Events
+from itemstream.log.codec import LogFormatError, decode, encode
+from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Mark
+from itemstream.log.routing import MAX_RECORD_BYTES, log_partition_of, pack
+from itemstream.mining.batch import Batch
+from tests.views.logs import Record, events_of
+
+MARKS = (Mark(0, 2, NO_TIME, True, 5), Mark(1, 2, 7, False, 5))
+
+
+def rows_of(entry):
+    events = entry.events
+    if events is None:
+        return []
+    columns = [events.times, events.scopes, events.ids, events.retracts, entry.reached]
+    present = [list(column) for column in columns if column is not None]
+    return list(zip(events.baskets.transactions(), *present, strict=True))
+
+
+def test_every_column_and_any_text_survive():
+    odd = ["a\0b", "line\nbreak", "ÿ", "🍵", "../x"]
+    records = [Record([text, "tea"], text, 10**12 + n, text) for n, text in enumerate(odd)]
+    records += [Record(None, "gone", 0, None), Record([], "", 3, "")]
+    entry = LogEntry(events_of(records), np.array([NO_TIME, 1, 2, 3, FOREVER, 5, 6]), MARKS)
+    decoded = decode(encode(entry))
+    assert rows_of(decoded) == rows_of(entry)
+    assert decoded.marks == MARKS
+
+
+def test_columns_that_are_off_stay_off():
+    decoded = decode(encode(LogEntry(Events(Batch.of([[], []]), np.array([1, 2])))))
+    assert rows_of(decoded) == [([], 1), ([], 2)]
+
+
+@pytest.mark.parametrize("distinct", [255, 256, 257, 65_536, 65_537])
+def test_item_numbers_survive_at_the_edges_of_each_width(distinct):
+    basket = [str(number) for number in range(distinct)]
+    assert rows_of(decode(encode(LogEntry(events_of([Record(basket)])))))[0][0] == basket
+
+
+@pytest.mark.parametrize("value", [None, b"", b'["tea", "jam"]'])
+def test_a_foreign_record_is_refused(value):
+    with pytest.raises(LogFormatError, match="did not write"):
+        decode(value)
+
+
+def test_a_newer_or_cut_record_is_refused():
+    value = encode(LogEntry(events_of([Record("ab")])))
+    with pytest.raises(LogFormatError, match=r"format 2.*Upgrade"):
+        decode(value[:4] + b"\2" + value[5:])
+    for size in range(9, len(value)):
+        with pytest.raises(LogFormatError, match="damaged"):
+            decode(value[:size])
+
+
+def test_a_scope_always_lives_in_the_same_partition():
+    assert [log_partition_of(name, 12) for name in ("all", "Leeds", "東京")] == [9, 2, 3]
+
+
+def test_scopes_go_to_their_partitions_and_tombstones_and_marks_to_all():
+    records = [Record([f"item{n}"], str(n), n, f"store{n % 3}") for n in range(30)]
+    records.insert(10, Record(None, "4", 0, None))
+    entry = LogEntry(events_of(records), np.arange(31), MARKS)
+    shares = {partition: decode(value) for partition, value in pack(entry, 8, scoped=True)}
+    assert list(shares) == list(range(8))
+    for partition, share in shares.items():
+        assert share.marks == MARKS
+        assert rows_of(share) == [
+            row
+            for row in rows_of(entry)
+            if row[2] is None or log_partition_of(row[2], 8) == partition
+        ]
+        assert len(share.events.baskets.names) == len(share) - 1
+
+
+def test_without_scopes_only_one_partition_is_written():
+    packed = pack(LogEntry(marks=MARKS), 8, scoped=False)
+    assert [partition for partition, _ in packed] == [log_partition_of("all", 8)]
+    assert not list(pack(LogEntry(), 8, scoped=True))
+
+
+def test_a_large_batch_is_split_in_order_with_its_marks_last():
+    largest = [f"{number:020}" for number in range(25_000)]
+    records = [Record([f"{number:0100}"], time=number) for number in range(20_000)]
+    records[7:7] = [Record(largest), Record([name[::-1] for name in largest])]
+    entry = LogEntry(events_of(records), np.arange(len(records)), MARKS)
+    values = [value for _, value in pack(entry, 1, scoped=True)]
+    assert max(map(len, values)) <= MAX_RECORD_BYTES
+    parts = list(map(decode, values))
+    assert [row for part in parts for row in rows_of(part)] == rows_of(entry)
+    assert [part.marks for part in parts] == [()] * (len(parts) - 1) + [MARKS]

@@ -1,0 +1,222 @@
+"""Checkpoints, trimming and the limit on scopes."""
+
+import logging
+import os
+import random
+import resource
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from itemstream.errors import ItemstreamError
+from itemstream.log.codec import decode
+from itemstream.settings.input import InputSettings
+from itemstream.settings.mining import MiningSettings
+from itemstream.settings.window import WindowSettings
+from itemstream.views import checkpoint
+from itemstream.views.trim import Trim
+from itemstream.views.view import ScopeSet
+from tests.support.streams import drifting_baskets
+from tests.views.logs import COUNT_ALL, DAY, MONDAY, Pipeline, Record, singles
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def saved(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    pipeline = Pipeline(window="last:3")
+    pipeline.send([Record("ab", "1"), Record("a", "2"), Record("c", "1", scope="x")])
+    pipeline.send([Record("ab", "1")])
+    assert checkpoint.save(pipeline.scopes, tmp_path / "state" / "checkpoint", "log")
+    return tmp_path / "state" / "checkpoint"
+
+
+def load(path, window="last:3", mining=COUNT_ALL, identity="log", oldest=0, newest=99, **more):
+    new = partial(ScopeSet, WindowSettings(window=window, **more), mining)
+    return checkpoint.load(new, path, identity, oldest, newest)
+
+
+def held(scopes):
+    return {name: singles(scope.miner) for name, scope in scopes.scopes.items()}
+
+
+def test_a_checkpoint_is_mined_again_under_new_thresholds(saved):
+    assert held(load(saved, mining=MiningSettings(min_count=2))) == {"all": "aa", "x": ""}
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"identity": "another"}, "belongs to another log"),
+        ({"window": "last:4"}, "another window"),
+        ({"max_scopes": 1}, "limit on scopes"),
+        ({"oldest": 4}, "the log now starts at 4"),
+        ({"newest": 2}, "the log ends at 2"),
+    ],
+)
+def test_a_foreign_or_stale_checkpoint_is_ignored_with_the_reason(saved, caplog, change, reason):
+    assert load(saved, **change) is None
+    assert reason in caplog.text
+
+
+def test_a_missing_or_newer_checkpoint_is_ignored_with_the_reason(saved, caplog, monkeypatch):
+    assert load(saved.with_name("other")) is None
+    assert "does not exist" in caplog.text
+    monkeypatch.setattr(checkpoint, "VERSION", 0)
+    assert load(saved) is None
+    assert "has format 1" in caplog.text
+
+
+def test_damage_anywhere_is_noticed_or_harmless(saved):
+    def state(scopes):
+        scopes.apply([(10, more.log[0][1])])
+        return held(scopes), scopes.position, scopes.ignored
+
+    more = Pipeline()
+    more.send([Record("a", "2"), Record(None, "1", scope=None)])
+    whole, expected, rng = saved.read_bytes(), state(load(saved)), random.Random(0)
+    refused = 0
+    for _ in range(300):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        saved.write_bytes(damaged)
+        scopes = load(saved)
+        refused += scopes is None
+        assert scopes is None or state(scopes) == expected
+    assert refused > 150
+    for size in range(0, len(whole), 97):
+        saved.write_bytes(whole[:size])
+        assert load(saved) is None
+
+
+def test_a_write_that_fails_half_way_leaves_the_old_checkpoint(saved, caplog):
+    scopes, before = load(saved), saved.read_bytes()
+    saved.with_name("checkpoint.crashed.partial").touch()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        written = checkpoint.save(scopes, saved, "log")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not written
+    assert "No checkpoint was written" in caplog.text
+    assert (list(saved.parent.iterdir()), saved.read_bytes()) == ([saved], before)
+
+
+def test_a_state_folder_that_cannot_be_written_changes_no_result(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    folder = tmp_path / "file" / "state"
+    pipeline = Pipeline()
+    pipeline.scopes = ScopeSet(pipeline.window, COUNT_ALL, directory=folder)
+    pipeline.send([Record("ab", "1"), Record("c", "2"), Record("a", "1")])
+    assert not checkpoint.save(pipeline.scopes, folder / "checkpoint", "log")
+    assert pipeline.held() == "ac"
+    assert "index of ids stays in memory" in caplog.text
+
+
+def test_a_stop_during_a_load_is_not_taken_for_damage(saved):
+    def stop():
+        raise InterruptedError
+
+    new = partial(ScopeSet, WindowSettings(window="last:3"), COUNT_ALL, heartbeat=stop)
+    with pytest.raises(InterruptedError):
+        checkpoint.load(new, saved, "log", 0, 99)
+
+
+def replayed(pipeline, trim):
+    scopes = ScopeSet(pipeline.window, COUNT_ALL, trim=Trim.decode(trim.encode()))
+    scopes.apply([pair for pair in pipeline.log if pair[0] >= trim.start])
+    scopes.catch_up()
+    return scopes
+
+
+def test_a_repeat_stays_a_repeat_once_its_original_is_trimmed():
+    pipeline = Pipeline(window="last:3")
+    for batch in "a", "bca", "d":
+        pipeline.send([Record(item, item) for item in batch])
+    trim = pipeline.scopes.trim(0)
+    assert trim.start == pipeline.log[1][0]
+    assert held(replayed(pipeline, trim)) == {"all": "bcd"}
+
+
+def test_changes_keep_their_transaction_numbers_after_a_trimmed_replay():
+    records = [Record(basket) for basket in drifting_baskets(random.Random(2), 130)]
+    pipeline = Pipeline(window="last:20")
+    for start in range(0, 100, 10):
+        pipeline.send(records[start : start + 10])
+    scopes = replayed(pipeline, pipeline.scopes.trim(0))
+    [expected] = pipeline.send(records[100:]).changed["all"]
+    [summary] = scopes.apply(pipeline.log).changed["all"]
+    assert summary.last_changed == expected.last_changed
+    assert summary.maximal_changes == expected.maximal_changes != []
+    assert min(summary.last_changed.values()) > 100
+
+
+def test_a_closed_day_is_released_from_the_log_and_a_landmark_never_is():
+    days = [[Record("a", time=MONDAY + day * DAY + DAY // 2)] * 3 for day in range(3)]
+    daily, landmark = Pipeline(window="daily"), Pipeline()
+    for day in days:
+        daily.send(day)
+        landmark.send(day)
+    assert daily.scopes.trim(0).start == daily.log[2][0]
+    assert daily.scopes.trim(daily.log[2][0]) is None
+    assert landmark.scopes.trim(0) is None
+
+
+def test_history_that_left_the_window_is_released_from_disk(tmp_path):
+    pipeline = Pipeline(window="last:3000")
+    pipeline.scopes = ScopeSet(pipeline.window, COUNT_ALL, directory=tmp_path)
+    pipeline.send([Record([f"{n}" for n in range(100)])] * 1000, mark=False)
+    entry, files = pipeline.log[0][1], []
+    for offset in range(1, 30):
+        pipeline.scopes.apply([(offset, entry)])
+        files.append(len(list(tmp_path.iterdir())))
+    assert 1 <= max(files) <= 3
+
+
+def test_scopes_past_the_limit_wait_in_the_log_until_it_is_raised():
+    pipeline = Pipeline(window="last:1", max_scopes=2)
+    applied = pipeline.send([Record(scope, scope=scope) for scope in "xyzx"])
+    for _ in range(5):
+        pipeline.send([Record("a", scope="x"), Record("b", scope="y")])
+    assert (applied.over_limit, held(pipeline.scopes)) == (1, {"x": "a", "y": "b"})
+    assert pipeline.scopes.trim(0) is None
+    raised = ScopeSet(WindowSettings(window="last:1", max_scopes=3), COUNT_ALL)
+    raised.apply(pipeline.log)
+    assert held(raised) == {"x": "a", "y": "b", "z": "z"}
+
+
+def test_a_scope_holds_no_file_open():
+    pipeline = Pipeline()
+    pipeline.send([Record("a", "1")])
+    before = len(os.listdir("/dev/fd"))  # noqa: PTH208
+    pipeline.send([Record("ab", "1", scope=str(number)) for number in range(100)])
+    assert len(os.listdir("/dev/fd")) <= before  # noqa: PTH208
+
+
+def test_the_first_stored_formats_are_still_read():
+    log = [(2 * n, decode((STORED / f"entry-1-{n}.bin").read_bytes())) for n in range(3)]
+    window = WindowSettings(window="last:1h")
+    whole = ScopeSet(window, COUNT_ALL)
+    trimmed = ScopeSet(window, COUNT_ALL, trim=Trim.decode((STORED / "trim-1.bin").read_bytes()))
+    loaded = load(STORED / "checkpoint-1.zip", "last:1h")
+    for scopes in whole, trimmed, loaded:
+        scopes.apply(log)
+        assert held(scopes) == {"north": "cdef", "süd": ""}
+        assert scopes.scopes["north"].late == 2
+
+
+def test_an_unreadable_trim_is_refused_with_the_way_out():
+    with pytest.raises(ItemstreamError, match="itemstream reset"):
+        Trim.decode(b"12")
+
+
+def test_a_checkpoint_is_written_under_settings_that_hold_other_groups(tmp_path):
+    class Options(InputSettings, WindowSettings):
+        pass
+
+    scopes = ScopeSet(Options(window="last:3", exclude=("bag",)), COUNT_ALL)
+    assert checkpoint.save(scopes, tmp_path / "checkpoint", "log")
+    assert load(tmp_path / "checkpoint") is not None

@@ -1,0 +1,235 @@
+import random
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from itemstream.log.entry import NO_TIME
+from itemstream.log.watermarks import Progress
+from itemstream.settings.window import WindowSettings
+from itemstream.views.windows.rules import WindowRules
+from tests.views.logs import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONDAY,
+    TODAY,
+    Intake,
+    Pipeline,
+    Record,
+    at,
+    events_of,
+)
+
+
+def run_of(items, time, partition=0):
+    return [Record(item, time=time, partition=partition) for item in items]
+
+
+@pytest.mark.parametrize(
+    ("window", "zone", "time", "start", "hours"),
+    [
+        ("daily", "Europe/London", "2024-03-31T12:00", "2024-03-31T00:00", 23),
+        ("daily", "Europe/London", "2024-10-27T23:59", "2024-10-26T23:00", 25),
+        ("daily", "America/Sao_Paulo", "2018-11-04T12:00", "2018-11-04T03:00", 23),  # No midnight.
+        ("daily", "Asia/Kathmandu", "2024-01-01T18:15", "2024-01-01T18:15", 24),
+        ("daily", "America/New_York", "1970-01-01T00:00", "1969-12-31T05:00", 24),
+        ("hourly", "Europe/London", "2024-10-27T00:30", "2024-10-27T00:00", 1),
+        ("hourly", "Europe/London", "2024-10-27T01:30", "2024-10-27T01:00", 1),
+        ("hourly", "Asia/Kolkata", "2024-01-01T10:00", "2024-01-01T09:30", 1),
+        ("hourly", "Australia/Lord_Howe", "2024-10-05T15:40", "2024-10-05T15:30", 0.5),
+    ],
+)
+def test_windows_follow_the_local_clock(window, zone, time, start, hours):
+    rules = WindowRules(WindowSettings(window=window, timezone=zone, grace="0"))
+    start, end = at(start), at(start) + int(hours * HOUR)
+    assert rules.bounds(at(time)) == (start, end)
+    expiries = rules.expiries(np.array([end, end - 1, start, start - 1]))
+    assert list(expiries) == [rules.bounds(end).end, end, end, start]
+
+
+def test_a_day_closes_when_its_grace_is_over_and_later_records_are_set_aside():
+    pipeline = Pipeline(window="daily", grace="1h")
+    pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + DAY + HOUR - 1))
+    pipeline.send(run_of("b", MONDAY))
+    assert (pipeline.finals, pipeline.held()) == ({}, "xyz")
+    applied = pipeline.send(run_of("xyz", MONDAY + DAY + HOUR) + run_of("c", MONDAY))
+    assert pipeline.finals == {("all", MONDAY): "ab"}
+    assert applied.late == pipeline.scopes.scopes["all"].late == 1
+
+
+def test_a_span_takes_what_lies_within_it_unless_a_grace_is_set():
+    records = run_of("xyz", MONDAY) + run_of("a", MONDAY - HOUR) + run_of("b", MONDAY - DAY)
+    for grace, held in (None, "axyz"), ("1h", "axyz"), ("59m", "xyz"), ("0", "xyz"):
+        pipeline = Pipeline(window="last:24h", grace=grace)
+        assert pipeline.send(records).late == len(records) - len(held)
+        assert pipeline.held() == held
+
+
+def shop_week(rng):
+    """Orders on three partitions, with stragglers, and cancellations some time afterwards."""
+    records, orders = [], defaultdict(list)
+    for number in range(900):
+        time, partition = MONDAY + number * 11 * MINUTE, number % 3
+        if orders[partition] and rng.random() < 0.1:
+            records.append(Record(None, rng.choice(orders[partition]), time, "all", partition))
+        else:
+            orders[partition].append(str(number))
+            time -= DAY * (rng.random() < 0.05)
+            records.append(Record(rng.sample("abcdef", 2), str(number), time, "all", partition))
+    return records
+
+
+def test_a_backlog_drained_one_partition_at_a_time_gives_the_live_results():
+    records = shop_week(random.Random(3))
+    live = Pipeline((0, 1, 2), now=MONDAY, window="daily")
+    for start in range(0, len(records), 5):
+        live.now = max(live.now, *(record.time for record in records[start : start + 5]))
+        live.send(records[start : start + 5])
+    live.now += DAY
+    live.stay_quiet()
+
+    backlog = Pipeline((0, 1, 2), window="daily")
+    for partition in range(3):
+        own = [record for record in records if record.partition == partition]
+        for start in range(0, len(own), 50):
+            backlog.send(own[start : start + 50], unread=range(partition, 3))
+    backlog.stay_quiet()
+    assert len(live.finals) >= 7
+    assert backlog.finals == live.finals
+    assert backlog.scopes.scopes["all"].late == live.scopes.scopes["all"].late > 10
+
+
+@pytest.mark.parametrize("window", ["daily", "last:24h"])
+@pytest.mark.parametrize("stray", [at("2099-01-01T00:00"), MONDAY + 400 * DAY])
+def test_one_record_far_in_the_future_does_not_empty_the_window(window, stray):
+    pipeline = Pipeline(window=window)
+    for records in run_of("abc", MONDAY), run_of("z", stray), run_of("d", MONDAY + MINUTE):
+        pipeline.send(records)
+    assert pipeline.held().replace("z", "") == "abcd"
+    assert not pipeline.finals
+
+
+def test_many_records_from_the_future_are_set_aside_and_hold_nothing_in_the_log():
+    pipeline = Pipeline(window="last:1h")
+    applied = pipeline.send(run_of("zzzzz", TODAY + 2 * DAY))
+    pipeline.send(run_of("abc", TODAY))
+    assert (applied.late, applied.ahead, pipeline.held()) == (5, 5, "abc")
+    assert pipeline.scopes.trim(0).start > 0
+
+
+def test_a_till_with_a_fast_clock_cannot_move_time_past_its_kafka_timestamps():
+    progress = Progress(WindowSettings(window="hourly"), {0: None}, TODAY)
+    events = events_of(run_of("abcde", MONDAY + 10 * HOUR))
+    reached = progress.observe(events, np.zeros(5, np.int64), np.full(5, MONDAY), TODAY)
+    assert list(reached) == [NO_TIME] * 3 + [MONDAY] * 2
+
+
+def test_a_quiet_stream_closes_its_day_by_the_wall_clock():
+    pipeline = Pipeline((0, 1, 2), now=MONDAY + 20 * HOUR, window="daily")
+    pipeline.send(run_of("a", pipeline.now))
+    pipeline.stay_quiet()
+    assert (pipeline.finals, pipeline.held()) == ({}, "a")
+    pipeline.now = MONDAY + DAY + 15 * MINUTE
+    pipeline.stay_quiet(6)
+    assert (pipeline.finals, pipeline.held()) == ({("all", MONDAY): "a"}, "")
+    assert pipeline.scopes.scopes["all"].bounds.start == MONDAY + DAY
+
+
+def test_a_quiet_stream_lets_a_span_run_out():
+    pipeline = Pipeline(window="last:1h")
+    pipeline.send(run_of("a", TODAY - 2 * HOUR) + run_of("b", TODAY))
+    pipeline.stay_quiet()
+    assert pipeline.held() == "b"
+    pipeline.now += HOUR
+    pipeline.stay_quiet()
+    assert pipeline.held() == ""
+
+
+def test_old_data_can_be_loaded_into_a_service_that_was_waiting_and_after_a_pause():
+    pipeline = Pipeline((0, 1), window="daily")
+    pipeline.stay_quiet()
+    pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + 2 * DAY))
+    pipeline.send(run_of("b", MONDAY, partition=1))
+    pipeline.stay_quiet(60)
+    pipeline.send(run_of("c", MONDAY + 3 * DAY))
+    pipeline.stay_quiet()
+    assert list(pipeline.finals.values()) == ["ab", "xyz", "c"]
+
+
+def test_a_partition_that_was_idle_before_an_outage_is_waited_for_after_it():
+    pipeline = Pipeline((0,), count=2, now=MONDAY, window="daily")
+    other = Intake(pipeline.window, (1,), 2, pipeline.log, MONDAY)
+    other.stay_quiet()
+    pipeline.stay_quiet()
+    pipeline.now = other.now = MONDAY + 3 * DAY
+    pipeline.send(run_of("a", MONDAY + HOUR) + run_of("xyz", MONDAY + 2 * DAY))
+    pipeline.stay_quiet(60)
+    assert not pipeline.finals
+    other.send(run_of("b", MONDAY + HOUR, 1) + run_of("xyz", MONDAY + 2 * DAY, 1))
+    other.stay_quiet(60)
+    pipeline.mine()
+    assert pipeline.finals == {("all", MONDAY): "ab"}
+
+
+def test_a_partition_with_unread_records_is_never_idle():
+    pipeline = Pipeline((0, 1), window="daily")
+    pipeline.send(run_of("a", MONDAY), unread=[1])
+    for _ in range(30):
+        pipeline.send(unread=[1])
+    assert not pipeline.finals
+
+
+def test_a_partition_of_filtered_records_is_idle_though_never_at_its_end():
+    progress = Progress(WindowSettings(window="daily"), {0: None}, 0)
+    marks = [progress.marks(n * 2000, 1, {0: n * 100}, {0: n * 100 + 5})[0] for n in range(6)]
+    assert [mark.idle for mark in marks] == [False] * 4 + [True] * 2
+    assert marks[-1].at == 8000
+
+
+def test_an_added_partition_is_waited_for():
+    pipeline = Pipeline((0,), window="daily")
+    pipeline.send(run_of("abc", MONDAY))
+    pipeline.count = 2
+    pipeline.send(run_of("xyz", MONDAY + 2 * DAY))
+    assert not pipeline.finals
+    added = Intake(pipeline.window, (1,), 2, pipeline.log, pipeline.now)
+    added.send(run_of("d", MONDAY, 1) + run_of("xyz", MONDAY + 2 * DAY, 1))
+    pipeline.mine()
+    assert pipeline.finals == {("all", MONDAY): "abcd"}
+
+
+def test_an_input_topic_made_again_with_fewer_partitions_still_closes_windows():
+    pipeline = Pipeline((0, 1), window="daily")
+    pipeline.send(run_of("abc", MONDAY))
+    Intake(pipeline.window, (0,), 1, pipeline.log).send(run_of("xyz", MONDAY + 2 * DAY))
+    pipeline.mine()
+    assert pipeline.finals == {("all", MONDAY): "abc"}
+
+
+def test_a_new_owner_judges_a_partition_as_the_old_one_would_have():
+    window, rng = WindowSettings(window="daily"), random.Random(5)
+    records = [Record("a", time=MONDAY + n * HOUR + rng.randrange(DAY)) for n in range(40)]
+    steady = Intake(window)
+    steady.send(records)
+    log, memo = [], None
+    for record in records:
+        owner = Intake(window, log=log, memos={0: memo})
+        owner.send([record])
+        memo = owner.progress.memo(0)
+    assert [entry.reached[0] for _, entry in log] == list(steady.log[0][1].reached)
+
+
+@pytest.mark.parametrize("memo", ["", "hello", "1 a b c", "2 5 5 5"])
+def test_an_unknown_memo_is_ignored(memo):
+    progress = Progress(WindowSettings(window="daily"), {0: memo}, 0)
+    assert progress.memo(0) == "1 -1 -1 -1"
+
+
+def test_a_new_owner_without_a_memo_neither_reopens_a_day_nor_keeps_one_open():
+    pipeline = Pipeline(window="daily")
+    pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + 2 * DAY))
+    pipeline.progress = Progress(pipeline.window, {0: None}, pipeline.now)
+    assert pipeline.send(run_of("b", MONDAY)).late == 1
+    pipeline.stay_quiet()
+    assert list(pipeline.finals.values()) == ["a", "xyz"]
