@@ -25,7 +25,7 @@ from itemstream.mining.warmup import compile_kernels
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from itemstream.views import checkpoint
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 from tests.benchmarks.bounds import megabytes
 from tests.benchmarks.workloads import check, fresh, in_batches, resampled
 
@@ -45,8 +45,8 @@ def through_the_log(scopes, events):
 def sliding(scale, folder):
     size = int(100_000 * scale)
     baskets, mining = resampled("retail", 11 * size), MiningSettings(min_support="0.1%")
-    windowed = ScopeSet(WindowSettings(window=f"last:{size}"), mining, directory=folder)
-    landmark, log_start = ScopeSet(WindowSettings(), mining), 0
+    windowed = View(WindowSettings(window=f"last:{size}"), mining, directory=folder)
+    landmark, log_start = View(WindowSettings(), mining), 0
     for scopes in windowed, landmark:
         scopes.catch_up()
     gc.freeze()
@@ -79,7 +79,7 @@ def sliding(scale, folder):
 def ids(scale, folder):
     baskets, rng = resampled("retail", int(1_000_000 * scale)), random.Random(1)
     mining = MiningSettings(min_support="1%")
-    plain, keyed = (ScopeSet(WindowSettings(), mining, directory=folder) for _ in range(2))
+    plain, keyed = (View(WindowSettings(), mining, directory=folder) for _ in range(2))
     seconds, log_bytes, newest = np.zeros(2), np.zeros(2), {}
     for scopes in plain, keyed:
         scopes.catch_up()
@@ -106,7 +106,7 @@ def ids(scale, folder):
 def many_scopes(scale, folder):
     count = int(1_000 * scale)
     baskets, names = resampled("retail", 1_000 * count), [f"store-{n}" for n in range(count)]
-    new = partial(ScopeSet, WindowSettings(), MiningSettings(), directory=folder)
+    new = partial(View, WindowSettings(), MiningSettings(), directory=folder)
     scopes = new()
     scopes.catch_up()
     gc.freeze()

@@ -7,7 +7,7 @@ import pytest
 
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.serve.service import serve
 from itemstream.settings.serve import StreamSettings
 from itemstream.tools.reader import Reader
@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 
 class Running:
     def __init__(self, settings, reader):
-        self.board, self.health, self.error = Board(), Health(), None
+        self.latest, self.health, self.error = LatestReports(), Health(), None
         self._settings, self._reader = settings, reader
         self._before = _samples()
         self._stop = threading.Event()
@@ -26,7 +26,7 @@ class Running:
 
     def _run(self):
         try:
-            serve(self._settings, self.board, self.health, self._stop)
+            serve(self._settings, self.latest, self.health, self._stop)
         except Exception as error:
             self.error = error
 
@@ -50,11 +50,11 @@ class Running:
         """Wait until this instance has published that many transactions, and give the manifest."""
 
         def published():
-            answers = self.board.answers(scope)
+            answers = self.latest.published(scope)
             manifest = answers and answers.report.manifest
             return manifest if manifest and manifest.transactions == transactions else None
 
-        manifest = self.wait_for(published, lambda: f"{transactions}: {self.board.manifests()}")
+        manifest = self.wait_for(published, lambda: f"{transactions}: {self.latest.manifests()}")
         # A commit returns a moment before its records can be read.
         eventually(lambda: self._is_readable(manifest), "the manifest in its topic")
         return manifest

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from kafka import TopicPartition, errors
 
-from itemstream.client.group import Membership
+from itemstream.client.group import GroupMember
 from itemstream.client.offsets import read_settled
 from itemstream.client.transactions import Writer
 from itemstream.settings.serve import StreamSettings
@@ -38,15 +38,15 @@ def test_a_replaced_writer_commits_nothing(deployment, where):
 
 def test_a_member_that_has_left_its_group_commits_nothing(deployment, where):
     settings = StreamSettings(**deployment.kafka)
-    with closing(Membership(settings, deployment.names.intake_group, [where])) as membership:
-        tenure = membership.join(lambda: None)
-        assert tenure.partitions == (where,)
-        assert membership.holds(tenure)
-    assert not membership.holds(tenure)
+    with closing(GroupMember(settings, deployment.names.intake_group, [where])) as membership:
+        assignment = membership.join(lambda: None)
+        assert assignment.partitions == (where,)
+        assert membership.holds(assignment)
+    assert not membership.holds(assignment)
 
     with writer(deployment, "w") as zombie, pytest.raises(errors.KafkaError), zombie.transaction():
         zombie.send(*where, b"k", b"twice")
-        zombie.send_positions({where: 1}, tenure.member)
+        zombie.send_positions({where: 1}, assignment.member)
     assert deployment.records(where.topic) == []
 
 

@@ -8,9 +8,9 @@ from kafka import errors
 
 from itemstream.client.transactions import Writer
 from itemstream.errors import ItemstreamError
-from itemstream.monitoring.health import Health, Pulse
+from itemstream.monitoring.health import Health, StageHealth
 from itemstream.serve.recovery import keep_trying
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 
 
 class Impatient(threading.Event):
@@ -26,7 +26,7 @@ def attempts_until_raised(failures, expected):
         raise failures[len(made) - 1]
 
     with pytest.raises(expected):
-        keep_trying(attempt, Pulse("miner", Health(), Impatient()))
+        keep_trying(attempt, StageHealth("miner", Health(), Impatient()))
     return len(made)
 
 
@@ -63,7 +63,7 @@ def test_a_long_restore_shows_progress_and_neither_leaves_nor_holds_up_its_group
     first = start(**settings)
     first.snapshot(1)
     first.stop()
-    catch_up, begun, release = ScopeSet.catch_up, threading.Event(), threading.Event()
+    catch_up, begun, release = View.catch_up, threading.Event(), threading.Event()
 
     def slowly(scopes):
         begun.set()
@@ -76,7 +76,7 @@ def test_a_long_restore_shows_progress_and_neither_leaves_nor_holds_up_its_group
         (group,) = deployment.admin.describe_groups([deployment.names.miner_group]).values()
         return {one["member_id"] for one in group["members"] if group["group_state"] == "Stable"}
 
-    monkeypatch.setattr(ScopeSet, "catch_up", slowly)
+    monkeypatch.setattr(View, "catch_up", slowly)
     restoring = start(**settings)
     restoring.wait_for(begun.is_set, "the restore to begin")
     member = members()
@@ -87,5 +87,5 @@ def test_a_long_restore_shows_progress_and_neither_leaves_nor_holds_up_its_group
     assert "restoring" in restoring.health.ready().reason
     release.set()
     manifest = restoring.snapshot(1)
-    standby.wait_for(lambda: standby.board.manifests().get("all") == manifest, "its manifest")
-    assert standby.board.answers("all") is None
+    standby.wait_for(lambda: standby.latest.manifests().get("all") == manifest, "its manifest")
+    assert standby.latest.published("all") is None

@@ -11,7 +11,7 @@ import pytest
 from itemstream.client.connection import new_producer
 from itemstream.client.topics import describe_topic, topic_config
 from itemstream.demo.broker_local import free_port
-from itemstream.monitoring.health import Pulse
+from itemstream.monitoring.health import StageHealth
 from tests.support import datasets
 
 
@@ -77,21 +77,21 @@ def test_one_record_is_published_and_then_a_quiet_stream_publishes_nothing(
     service.wait_for(lambda: time.time() > quiet_since + 1.2, "six intervals to pass")
 
     assert reader.manifests() == [manifest]
-    assert service.board.readings()[-1][1:] == (1, 0)  # Commit markers are not lag.
+    assert service.latest.samples()[-1][1:] == (1, 0)  # Commit markers are not lag.
 
 
 @pytest.mark.parametrize("start_from", ["earliest", "latest"])
 def test_it_waits_for_its_input_topic_without_creating_it_and_misses_nothing(
     deployment, start, caplog, monkeypatch, start_from
 ):
-    sent, sleep = threading.Event(), Pulse.sleep
+    sent, sleep = threading.Event(), StageHealth.sleep
 
-    def oversleep(pulse, seconds):
+    def oversleep(stage, seconds):
         if "Waiting for the input topic" in caplog.text:
             sent.wait(60)
-        sleep(pulse, seconds)
+        sleep(stage, seconds)
 
-    monkeypatch.setattr(Pulse, "sleep", oversleep)
+    monkeypatch.setattr(StageHealth, "sleep", oversleep)
     service = start(min_count=1, start_from=start_from)
     service.wait_for(lambda: "Waiting for the input topic" in caplog.text, "the announcement")
     assert "waiting for the input topic" in service.health.ready().reason

@@ -63,6 +63,6 @@ def test_the_log_is_trimmed_behind_a_sliding_window_and_still_restores_it(
     service = start(**settings)
     service.wait_for(lambda: service.metric("transactions_total") == 20, "the rest to be mined")
     service.stop()
-    manifest = service.board.manifests()["all"]
+    manifest = service.latest.manifests()["all"]
     check(manifest, baskets[-100:], count=5)
     assert not manifest.changes_reset

@@ -9,11 +9,11 @@ from itemstream.input.events import Events
 from itemstream.log.codec import decode
 from itemstream.log.entry import LogEntry
 from itemstream.log.routing import pack
-from itemstream.log.watermarks import MARK_INTERVAL_MS, Progress
+from itemstream.log.watermarks import WATERMARK_INTERVAL_MS, WatermarkTracker
 from itemstream.mining.batch import Batch
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 COUNT_ALL = MiningSettings(min_count=1)
@@ -51,11 +51,11 @@ class Intake:
     def __init__(self, window, owned=(0,), count=None, log=None, now=TODAY, memos=None):
         self.window, self.owned, self.count = window, owned, count or len(owned)
         self.log, self.now = [] if log is None else log, now
-        self.progress = Progress(window, memos or dict.fromkeys(owned), now)
+        self.progress = WatermarkTracker(window, memos or dict.fromkeys(owned), now)
 
     def send(self, records=(), unread=(), mark=True):
         """Log one batch. The partitions in `unread` have records that are still to be read."""
-        self.now += MARK_INTERVAL_MS
+        self.now += WATERMARK_INTERVAL_MS
         events = reached = None
         marks = ()
         if records:
@@ -73,7 +73,7 @@ class Intake:
             self.log.append((self.log[-1][0] + 2 if self.log else 0, decode(value)))
 
     def stay_quiet(self, seconds=14):
-        for _ in range(seconds * 1000 // MARK_INTERVAL_MS):
+        for _ in range(seconds * 1000 // WATERMARK_INTERVAL_MS):
             self.send()
 
 
@@ -82,7 +82,7 @@ class Pipeline(Intake):
 
     def __init__(self, owned=(0,), count=None, now=TODAY, **window):
         super().__init__(WindowSettings(**window), owned, count, now=now)
-        self.scopes = ScopeSet(self.window, COUNT_ALL)
+        self.scopes = View(self.window, COUNT_ALL)
         self.scopes.catch_up()
         self.finals = {}
 

@@ -3,12 +3,12 @@ import pytest
 
 from itemstream.input.events import Events
 from itemstream.log.codec import LogFormatError, decode, encode
-from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Mark
+from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
 from itemstream.log.routing import MAX_RECORD_BYTES, log_partition_of, pack
 from itemstream.mining.batch import Batch
 from tests.views.logs import Record, events_of
 
-MARKS = (Mark(0, 2, NO_TIME, True, 5), Mark(1, 2, 7, False, 5))
+MARKS = (Watermark(0, 2, NO_TIME, True, 5), Watermark(1, 2, 7, False, 5))
 
 
 def rows_of(entry):

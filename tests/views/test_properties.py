@@ -11,9 +11,9 @@ from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from itemstream.tools.verify.audit import live_baskets
 from itemstream.views import checkpoint
-from itemstream.views.event_time import Clock
+from itemstream.views.event_time import EventTime
 from itemstream.views.trim import Trim
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 from itemstream.views.windows.rules import WindowRules
 from tests.support import oracle
 from tests.support.streams import assert_exact, drifting_baskets
@@ -27,7 +27,7 @@ class Model:
     """The rules of docs/windows.md for times in UTC, on plain lists."""
 
     def __init__(self, window):
-        self.window, self.clock = window, Clock()
+        self.window, self.clock = window, EventTime()
         self.length = {"hourly": HOUR, "daily": DAY}.get(window.window)
         self.held, self.late, self.finals = defaultdict(list), Counter(), {}
         self.open, self.numbers = set(), Counter()
@@ -146,7 +146,7 @@ def test_any_grouping_restart_and_trim_gives_the_brute_force_result(name, seed, 
     window = WindowSettings(window=name, grace=rng.choice([None, "0", "40m"]))
     mining = rng.choice([MiningSettings(min_count=2), MiningSettings(min_support="30%")])
     log = random_log(rng, window, with_ids=seed % 5 > 0)
-    new = partial(ScopeSet, window, mining, directory=tmp_path)
+    new = partial(View, window, mining, directory=tmp_path)
     scopes, model, finals = new(), Model(window), {}
     scopes.catch_up()
     trim, path, done = None, tmp_path / "checkpoint", 0

@@ -16,7 +16,7 @@ from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from itemstream.views import checkpoint
 from itemstream.views.trim import Trim
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 from tests.support.streams import drifting_baskets
 from tests.views.logs import COUNT_ALL, DAY, MONDAY, Pipeline, Record, singles
 
@@ -34,7 +34,7 @@ def saved(tmp_path, caplog):
 
 
 def load(path, window="last:3", mining=COUNT_ALL, identity="log", oldest=0, newest=99, **more):
-    new = partial(ScopeSet, WindowSettings(window=window, **more), mining)
+    new = partial(View, WindowSettings(window=window, **more), mining)
     return checkpoint.load(new, path, identity, oldest, newest)
 
 
@@ -109,7 +109,7 @@ def test_a_state_folder_that_cannot_be_written_changes_no_result(tmp_path, caplo
     (tmp_path / "file").touch()
     folder = tmp_path / "file" / "state"
     pipeline = Pipeline()
-    pipeline.scopes = ScopeSet(pipeline.window, COUNT_ALL, directory=folder)
+    pipeline.scopes = View(pipeline.window, COUNT_ALL, directory=folder)
     pipeline.send([Record("ab", "1"), Record("c", "2"), Record("a", "1")])
     assert not checkpoint.save(pipeline.scopes, folder / "checkpoint", "log")
     assert pipeline.held() == "ac"
@@ -120,13 +120,13 @@ def test_a_stop_during_a_load_is_not_taken_for_damage(saved):
     def stop():
         raise InterruptedError
 
-    new = partial(ScopeSet, WindowSettings(window="last:3"), COUNT_ALL, heartbeat=stop)
+    new = partial(View, WindowSettings(window="last:3"), COUNT_ALL, heartbeat=stop)
     with pytest.raises(InterruptedError):
         checkpoint.load(new, saved, "log", 0, 99)
 
 
 def replayed(pipeline, trim):
-    scopes = ScopeSet(pipeline.window, COUNT_ALL, trim=Trim.decode(trim.encode()))
+    scopes = View(pipeline.window, COUNT_ALL, trim=Trim.decode(trim.encode()))
     scopes.apply([pair for pair in pipeline.log if pair[0] >= trim.start])
     scopes.catch_up()
     return scopes
@@ -167,7 +167,7 @@ def test_a_closed_day_is_released_from_the_log_and_a_landmark_never_is():
 
 def test_history_that_left_the_window_is_released_from_disk(tmp_path):
     pipeline = Pipeline(window="last:3000")
-    pipeline.scopes = ScopeSet(pipeline.window, COUNT_ALL, directory=tmp_path)
+    pipeline.scopes = View(pipeline.window, COUNT_ALL, directory=tmp_path)
     pipeline.send([Record([f"{n}" for n in range(100)])] * 1000, mark=False)
     entry, files = pipeline.log[0][1], []
     for offset in range(1, 30):
@@ -183,7 +183,7 @@ def test_scopes_past_the_limit_wait_in_the_log_until_it_is_raised():
         pipeline.send([Record("a", scope="x"), Record("b", scope="y")])
     assert (applied.over_limit, held(pipeline.scopes)) == (1, {"x": "a", "y": "b"})
     assert pipeline.scopes.trim(0) is None
-    raised = ScopeSet(WindowSettings(window="last:1", max_scopes=3), COUNT_ALL)
+    raised = View(WindowSettings(window="last:1", max_scopes=3), COUNT_ALL)
     raised.apply(pipeline.log)
     assert held(raised) == {"x": "a", "y": "b", "z": "z"}
 
@@ -199,8 +199,8 @@ def test_a_scope_holds_no_file_open():
 def test_the_first_stored_formats_are_still_read():
     log = [(2 * n, decode((STORED / f"entry-1-{n}.bin").read_bytes())) for n in range(3)]
     window = WindowSettings(window="last:1h")
-    whole = ScopeSet(window, COUNT_ALL)
-    trimmed = ScopeSet(window, COUNT_ALL, trim=Trim.decode((STORED / "trim-1.bin").read_bytes()))
+    whole = View(window, COUNT_ALL)
+    trimmed = View(window, COUNT_ALL, trim=Trim.decode((STORED / "trim-1.bin").read_bytes()))
     loaded = load(STORED / "checkpoint-1.zip", "last:1h")
     for scopes in whole, trimmed, loaded:
         scopes.apply(log)
@@ -217,6 +217,6 @@ def test_a_checkpoint_is_written_under_settings_that_hold_other_groups(tmp_path)
     class Options(InputSettings, WindowSettings):
         pass
 
-    scopes = ScopeSet(Options(window="last:3", exclude=("bag",)), COUNT_ALL)
+    scopes = View(Options(window="last:3", exclude=("bag",)), COUNT_ALL)
     assert checkpoint.save(scopes, tmp_path / "checkpoint", "log")
     assert load(tmp_path / "checkpoint") is not None

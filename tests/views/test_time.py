@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from itemstream.log.entry import NO_TIME
-from itemstream.log.watermarks import Progress
+from itemstream.log.watermarks import WatermarkTracker
 from itemstream.settings.window import WindowSettings
 from itemstream.views.windows.rules import WindowRules
 from tests.views.logs import (
@@ -119,7 +119,7 @@ def test_many_records_from_the_future_are_set_aside_and_hold_nothing_in_the_log(
 
 
 def test_a_till_with_a_fast_clock_cannot_move_time_past_its_kafka_timestamps():
-    progress = Progress(WindowSettings(window="hourly"), {0: None}, TODAY)
+    progress = WatermarkTracker(WindowSettings(window="hourly"), {0: None}, TODAY)
     events = events_of(run_of("abcde", MONDAY + 10 * HOUR))
     reached = progress.observe(events, np.zeros(5, np.int64), np.full(5, MONDAY), TODAY)
     assert list(reached) == [NO_TIME] * 3 + [MONDAY] * 2
@@ -181,7 +181,7 @@ def test_a_partition_with_unread_records_is_never_idle():
 
 
 def test_a_partition_of_filtered_records_is_idle_though_never_at_its_end():
-    progress = Progress(WindowSettings(window="daily"), {0: None}, 0)
+    progress = WatermarkTracker(WindowSettings(window="daily"), {0: None}, 0)
     marks = [progress.marks(n * 2000, 1, {0: n * 100}, {0: n * 100 + 5})[0] for n in range(6)]
     assert [mark.idle for mark in marks] == [False] * 4 + [True] * 2
     assert marks[-1].at == 8000
@@ -222,14 +222,14 @@ def test_a_new_owner_judges_a_partition_as_the_old_one_would_have():
 
 @pytest.mark.parametrize("memo", ["", "hello", "1 a b c", "2 5 5 5"])
 def test_an_unknown_memo_is_ignored(memo):
-    progress = Progress(WindowSettings(window="daily"), {0: memo}, 0)
+    progress = WatermarkTracker(WindowSettings(window="daily"), {0: memo}, 0)
     assert progress.memo(0) == "1 -1 -1 -1"
 
 
 def test_a_new_owner_without_a_memo_neither_reopens_a_day_nor_keeps_one_open():
     pipeline = Pipeline(window="daily")
     pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + 2 * DAY))
-    pipeline.progress = Progress(pipeline.window, {0: None}, pipeline.now)
+    pipeline.progress = WatermarkTracker(pipeline.window, {0: None}, pipeline.now)
     assert pipeline.send(run_of("b", MONDAY)).late == 1
     pipeline.stay_quiet()
     assert list(pipeline.finals.values()) == ["a", "xyz"]

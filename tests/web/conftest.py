@@ -2,15 +2,15 @@ import contextlib
 
 import pytest
 
-from tests.support.boards import Site
+from tests.support.latest import Site
 
 
 @pytest.fixture
 def new_site():
     with contextlib.ExitStack() as stack:
 
-        def new_site(board=None, **settings):
-            return stack.enter_context(contextlib.closing(Site(board, **settings)))
+        def new_site(latest=None, **settings):
+            return stack.enter_context(contextlib.closing(Site(latest, **settings)))
 
         yield new_site
 

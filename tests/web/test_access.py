@@ -10,10 +10,10 @@ from pydantic import ValidationError
 
 from itemstream.errors import ItemstreamError
 from itemstream.monitoring.health import Health
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.settings.http import HttpSettings
 from itemstream.web.server import start
-from tests.support.boards import Feed
+from tests.support.latest import Feed
 
 TOKEN = "a-token-for-the-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -69,13 +69,13 @@ def test_probes_follow_health_and_give_the_reason(site):
 
 def test_a_port_in_use_is_a_clear_error(site):
     with pytest.raises(ItemstreamError, match=rf"Port {site.server.port} .* in use.*--http-port"):
-        start(HttpSettings(http_port=site.server.port), Board(), Health())
+        start(HttpSettings(http_port=site.server.port), LatestReports(), Health())
 
 
 def test_a_port_can_be_taken_again_at_once(site):
     site.get("/healthz")
     site.server.close()
-    start(HttpSettings(http_port=site.server.port), Board(), Health()).close()
+    start(HttpSettings(http_port=site.server.port), LatestReports(), Health()).close()
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_any_instance_answers_for_any_scope(new_site, token):
     owner, other = new_site(http_token=token), new_site(http_token=token)
     owner.client.headers = other.client.headers = BEARER
     scope = "north/&é"
-    other.board.note_manifest(owner.feed(scope, min_count=2).add("x y * 2, x z"))
+    other.latest.note_manifest(owner.feed(scope, min_count=2).add("x y * 2, x z"))
     for name in "itemsets", "rules", "count":
         assert other.ask(name, scope=scope, item="x") == owner.ask(name, scope=scope, item="x")
     [row] = other.ask("scopes")["rows"]
@@ -103,10 +103,10 @@ def test_any_instance_answers_for_any_scope(new_site, token):
 def test_a_scope_that_is_changing_hands_is_not_passed_round_for_ever(new_site):
     one, other = new_site(), new_site()
     manifest = one.feed().add("x")
-    one.board.drop("all")
+    one.latest.drop("all")
     assert "moving" in one.get("/api/itemsets").json()["detail"]
-    one.board.note_manifest(manifest.model_copy(update={"served_by": other.url}))
-    other.board.note_manifest(manifest)
+    one.latest.note_manifest(manifest.model_copy(update={"served_by": other.url}))
+    other.latest.note_manifest(manifest)
     reply = one.get("/api/itemsets")
     assert reply.status_code == 503
     assert "moving" in reply.json()["detail"]
@@ -116,7 +116,7 @@ def test_when_the_owner_is_away_the_answer_points_to_it(site):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        site.board.note_manifest(Feed(Board(), served_by=url).add("x"))
+        site.latest.note_manifest(Feed(LatestReports(), served_by=url).add("x"))
         reply = site.get("/api/itemsets")
     assert (reply.status_code, reply.json()["served_by"]) == (503, url)
 
@@ -137,7 +137,7 @@ def test_an_address_in_a_manifest_gets_no_key_to_this_instance_and_is_not_believ
         threading.Thread(target=stranger.handle_request, daemon=True).start()
         url = f"http://127.0.0.1:{stranger.server_port}"
         for served_by in f"{url}/elsewhere?", url:
-            site.board.note_manifest(Feed(Board(), served_by=served_by).add("x"))
+            site.latest.note_manifest(Feed(LatestReports(), served_by=served_by).add("x"))
             reply = site.get("/api/itemsets", BEARER)
             assert reply.status_code == 503 and "stranger" not in reply.text
             assert len(heard) == (served_by == url)

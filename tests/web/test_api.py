@@ -10,11 +10,11 @@ from math import prod
 import pytest
 
 from itemstream.input.extractor import Extractor
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.settings.input import InputSettings
 from itemstream.web import queries
 from tests.support import oracle
-from tests.support.boards import Site
+from tests.support.latest import Site
 from tests.support.reports import naive_rules
 
 ITEMS = "abcdefghi"
@@ -200,7 +200,7 @@ def test_items_are_spelled_in_queries_as_in_baskets(new_site, fold_case):
     typed = [" Cafe\u0301 ", "STRAẞE"]
     record = json.dumps(typed).encode()
     read = Extractor(InputSettings(fold_case=fold_case)).read([record], [None], [0])
-    site = new_site(Board(fold_case=fold_case))
+    site = new_site(LatestReports(fold_case=fold_case))
     site.feed(min_count=1).add(read.events.baskets.transactions())
     assert site.ask("count", item=typed)["count"] == 1
     assert site.ask("rules", item=typed[0], consequent=typed[1])["total"] == 1

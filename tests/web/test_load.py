@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from itemstream.monitoring.health import Health
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.web import api, app, pace
 from itemstream.web.status import status_of
 from tests.support.waiting import eventually
@@ -59,8 +59,8 @@ def test_endless_requests_get_only_their_share_of_the_time(monkeypatch, cost, is
 
 def count_with(site, monkeypatch, steps):
     site.feed().add("x")
-    answers = replace(site.board.answers("all"), count_in_steps=lambda _: steps())
-    monkeypatch.setattr(site.board, "answers", lambda _: answers)
+    answers = replace(site.latest.published("all"), count_in_steps=lambda _: steps())
+    monkeypatch.setattr(site.latest, "answers", lambda _: answers)
 
 
 def test_a_count_that_takes_too_long_is_given_up(site, monkeypatch):
@@ -94,16 +94,16 @@ def test_when_queries_pile_up_more_are_refused_and_probes_still_pass(site, monke
     assert site.get("/api/scopes").status_code == 200
 
 
-def status_after(readings, silence=0):
+def status_after(samples, silence=0):
     """Take a reading twice a second."""
     clocks, health = Clocks(), Health()
-    board = Board(clock=lambda: clocks.wall)
+    latest = LatestReports(clock=lambda: clocks.wall)
     health.set_ready(True)
-    for total, lag in readings:
+    for total, lag in samples:
         clocks.rest(0.5)
-        board.set_status(total, lag)
+        latest.set_status(total, lag)
     clocks.rest(silence)
-    return status_of(board, health)
+    return status_of(latest, health)
 
 
 def test_a_service_that_keeps_up_or_has_nothing_to_do_is_not_stale():

@@ -131,7 +131,7 @@ def test_a_phone_with_the_token_sees_another_instances_scope_without_scrolling_s
 ):
     token, scope = "a-token-for-the-tests", "s" * 200
     owner, other = new_site(http_token=token), new_site(http_token=token)
-    other.board.note_manifest(owner.feed(scope, min_count=2).add([["w" * 300, "tea"], ["x"]] * 2))
+    other.latest.note_manifest(owner.feed(scope, min_count=2).add([["w" * 300, "tea"], ["x"]] * 2))
     page.set_viewport_size({"width": 340, "height": 700})
     address = other.url.replace("//", f"//wall:{token}@")
     page.goto(f"{address}/#{urlencode({'item': 'w' * 300})}")

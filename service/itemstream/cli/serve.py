@@ -21,15 +21,15 @@ def run(options: Options) -> int:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
 
     from itemstream.monitoring.health import Health
-    from itemstream.output.store import Board
+    from itemstream.output.latest import LatestReports
     from itemstream.serve.service import serve
     from itemstream.web import server
 
     _tune_interpreter()
-    board = Board(fold_case=options.fold_case)
+    latest = LatestReports(fold_case=options.fold_case)
     health = Health()
-    with closing(server.start(options, board, health)) as http:
-        serve(options, board, health, stop, http.url)
+    with closing(server.start(options, latest, health)) as http:
+        serve(options, latest, health, stop, http.url)
     return 0
 
 

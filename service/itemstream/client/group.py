@@ -19,7 +19,7 @@ _CLOSE_MILLISECONDS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Tenure:
+class Assignment:
     """One generation's assignment. Only this very `member` may vouch for its offsets.
 
     An evicted consumer reports generation -1, which the broker would take on trust.
@@ -28,7 +28,7 @@ class Tenure:
     member: ConsumerGroupMetadata
     partitions: tuple[TopicPartition, ...]
 
-    def follows(self, earlier: "Tenure") -> bool:
+    def follows(self, earlier: "Assignment") -> bool:
         """Tell whether no other member can have held a partition between the two."""
         return bool(
             self.member.member_id == earlier.member.member_id
@@ -36,7 +36,7 @@ class Tenure:
         )
 
 
-class Membership:
+class GroupMember:
     """Partitions arrive paused. Whoever wants their records seeks, and resumes them."""
 
     def __init__(
@@ -63,21 +63,21 @@ class Membership:
     def close(self) -> None:
         self.consumer.close(autocommit=False, timeout_ms=_CLOSE_MILLISECONDS)
 
-    def join(self, check: Callable[[], None]) -> Tenure:
+    def join(self, check: Callable[[], None]) -> Assignment:
         """Poll until the group is stable. A join that ends between two polls is thrown away."""
         self.consumer.pause(*self.consumer.assignment())
         deadline = time.monotonic() + 2 * self.consumer.config["max_poll_interval_ms"] / 1000
         while True:
             member = self.consumer.group_metadata()
             if member.state == MemberState.STABLE and member.generation_id > 0:
-                return Tenure(member, tuple(sorted(self.consumer.assignment())))
+                return Assignment(member, tuple(sorted(self.consumer.assignment())))
             if time.monotonic() > deadline:
                 raise StaleError(f"The group {member.group_id} did not settle.")
             check()
             self.consumer.poll(250)
 
-    def holds(self, tenure: Tenure) -> bool:
-        return bool(self.consumer.group_metadata() == tenure.member)
+    def holds(self, assignment: Assignment) -> bool:
+        return bool(self.consumer.group_metadata() == assignment.member)
 
 
 class _Parker(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -7,14 +7,16 @@ from itemstream.demo.till import SNAPSHOT_SECONDS, WINDOW, WINDOW_BASKETS, Till
 from itemstream.mining.batch import Batch
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health
+from itemstream.output.latest import LatestReports
 from itemstream.output.records import Window
 from itemstream.output.reporter import Reporter
-from itemstream.output.store import Board
 from itemstream.settings.mining import MiningSettings
 from itemstream.timer import now_milliseconds
 
 
-def mine_directly(till: Till, settings: MiningSettings, board: Board, health: Health) -> None:
+def mine_directly(
+    till: Till, settings: MiningSettings, latest: LatestReports, health: Health
+) -> None:
     """Do without Kafka: the service's miner and reports, with one batch to each snapshot."""
     miners = {store: settings.new_miner() for store in STORES}
     reporters = {store: Reporter(store, settings) for store in STORES}
@@ -28,8 +30,8 @@ def mine_directly(till: Till, settings: MiningSettings, board: Board, health: He
             report = reporters[store].report(
                 snapshot, snapshot_id=snapshot_id, ts=ts, window=Window(WINDOW)
             )
-            board.publish(report, snapshot)
+            latest.publish(report, snapshot)
         total += len(sales)
         metrics.TRANSACTIONS.inc(len(sales))
-        board.set_status(total, 0)
+        latest.set_status(total, 0)
         health.set_ready(True)

@@ -21,7 +21,7 @@ from itemstream.demo.till import SNAPSHOT_SECONDS, WINDOW, Till, send_to_kafka
 from itemstream.errors import ItemstreamError
 from itemstream.mining.warmup import compile_kernels
 from itemstream.monitoring.health import Health
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.serve.service import serve
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.kafka import KafkaSettings
@@ -67,13 +67,13 @@ class _Workers:
 def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) -> None:
     """Show results for so many seconds, counted from the first, or until interrupted."""
     console = Console(markup=False, emoji=False, highlight=False)
-    board, health, workers = Board(), Health(), _Workers()
-    till = Till(workers.stop, lambda: board.answers(STORES[0]) is not None)
+    latest, health, workers = LatestReports(), Health(), _Workers()
+    till = Till(workers.stop, lambda: latest.published(STORES[0]) is not None)
     if logging.getLogger("itemstream").level == logging.INFO:
         for name in "itemstream.serve", "itemstream.ledger", "itemstream.client", "itemstream.web":
             logging.getLogger(name).setLevel(logging.WARNING)  # Results come first.
     with ExitStack() as stack:
-        server = _serve_page(http, board, health)
+        server = _serve_page(http, latest, health)
         stack.callback(server.close)
         console.print(f"The live page is at {server.url}/", soft_wrap=True)
         compile_kernels(lambda: console.print("Compiling the miner. Only the first run does this."))
@@ -84,7 +84,7 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
             source = "No Kafka: the shop feeds the miner directly."
             console.print(f"{error}\n{source}", style="yellow", soft_wrap=True)
             stack.callback(workers.close)
-            workers.start("shop", lambda: mine_directly(till, mining, board, health))
+            workers.start("shop", lambda: mine_directly(till, mining, latest, health))
         else:
             source = f"Kafka is at {address}."
             console.print(f"{source} Starting the shop and the service.")
@@ -92,12 +92,14 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
             settings = _service_settings(mining, address, Path(folder))
             stack.callback(workers.close)
             workers.start("shop", lambda: send_to_kafka(till, settings))
-            workers.start("serve", lambda: serve(settings, board, health, workers.stop, server.url))
-        _wait_for_results(board, health, workers)
+            workers.start(
+                "serve", lambda: serve(settings, latest, health, workers.stop, server.url)
+            )
+        _wait_for_results(latest, health, workers)
         footer = Text.assemble(
             "Live page: ", (f"{server.url}/", "bold"), f"\n{source} Ctrl-C stops."
         )
-        _show(console, board, till, footer, workers, seconds)
+        _show(console, latest, till, footer, workers, seconds)
 
 
 def run_shop(settings: KafkaSettings, seconds: float | None) -> None:
@@ -110,13 +112,13 @@ def run_shop(settings: KafkaSettings, seconds: float | None) -> None:
         workers.close()
 
 
-def _serve_page(http: HttpSettings, board: Board, health: Health) -> Server:
+def _serve_page(http: HttpSettings, latest: LatestReports, health: Health) -> Server:
     try:
-        return start(http, board, health)
+        return start(http, latest, health)
     except PortInUseError:
         if "http_port" in http.model_fields_set:
             raise
-        return start(http.model_copy(update={"http_port": 0}), board, health)
+        return start(http.model_copy(update={"http_port": 0}), latest, health)
 
 
 def _service_settings(mining: MiningSettings, address: str, folder: Path) -> StreamSettings:
@@ -131,9 +133,9 @@ def _service_settings(mining: MiningSettings, address: str, folder: Path) -> Str
     )
 
 
-def _wait_for_results(board: Board, health: Health, workers: _Workers) -> None:
+def _wait_for_results(latest: LatestReports, health: Health, workers: _Workers) -> None:
     deadline = time.monotonic() + _START_SECONDS
-    while board.answers(STORES[0]) is None:
+    while latest.published(STORES[0]) is None:
         if time.monotonic() > deadline:
             raise ItemstreamError(
                 f"The service gave no snapshot in {_START_SECONDS:.0f} s "
@@ -144,7 +146,7 @@ def _wait_for_results(board: Board, health: Health, workers: _Workers) -> None:
 
 def _show(
     console: Console,
-    board: Board,
+    latest: LatestReports,
     till: Till,
     footer: Text,
     workers: _Workers,
@@ -154,11 +156,11 @@ def _show(
     redraws = console.is_terminal and not console.is_dumb_terminal
     with Live(console=console, auto_refresh=False) as live:
         while True:
-            if answers := board.answers(STORES[0]):
+            if published := latest.published(STORES[0]):
                 if redraws:
-                    live.update(view(answers, till.trend, footer), refresh=True)
+                    live.update(view(published, till.trend, footer), refresh=True)
                 else:
-                    console.print(view(answers, till.trend, footer))
+                    console.print(view(published, till.trend, footer))
             if (left := end - time.monotonic()) <= 0:
                 return
             workers.pause(min(left, SNAPSHOT_SECONDS / 2 if redraws else _PRINT_SECONDS))

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from itemstream.demo.shop import Theme
 from itemstream.output.labels import itemset_label
+from itemstream.output.latest import Published
 from itemstream.output.notices import hint, limits
-from itemstream.output.store import Answers
 from itemstream.web import queries
 from itemstream.web.parameters import ChangeQuery
 
@@ -16,9 +16,9 @@ _ROWS = 5
 _RULES = 3
 
 
-def view(answers: Answers, trend: Theme | None, footer: Text) -> Group:
+def view(published: Published, trend: Theme | None, footer: Text) -> Group:
     """Lay out one store's snapshot so that it fits a terminal of 80 by 24."""
-    report = answers.report
+    report = published.report
     manifest = report.manifest
     table = Table(
         Column("Bought together", min_width=36),
@@ -46,8 +46,8 @@ def view(answers: Answers, trend: Theme | None, footer: Text) -> Group:
         Text(),
         table,
         Text(),
-        _line("Just entered", "green", _newest(answers, "entered")),
-        _line("Just left", "red", _newest(answers, "left")),
+        _line("Just entered", "green", _newest(published, "entered")),
+        _line("Just left", "red", _newest(published, "left")),
         _line("Shop's trend", "dim", shop),
         Text(),
         footer,
@@ -58,8 +58,8 @@ def _line(heading: str, style: str, text: str) -> Text:
     return Text.assemble((f"{heading:<14}", style), text, no_wrap=True, overflow="ellipsis")
 
 
-def _newest(answers: Answers, change: str) -> str:
+def _newest(published: Published, change: str) -> str:
     asked = ChangeQuery.model_validate({"kind": "frequent", "change": change, "min_size": 2})
-    found = queries.changes(answers, asked)
+    found = queries.changes(published, asked)
     labels = (itemset_label(row.items) for row in found.rows if row.snapshot_id != found.reset_at)
     return "  |  ".join(list(dict.fromkeys(labels))[:3]) or "nothing yet"

@@ -17,7 +17,7 @@ _STRETCH = 100
 _LONGEST_STRETCH = 1_000_000
 
 
-class Tally:
+class RecordCounts:
     """Counts what became of records, and keeps an example of each fate."""
 
     def __init__(self, settings: InputSettings) -> None:
@@ -68,7 +68,7 @@ class Diagnosis:
 
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
-        self._tally = Tally(settings)
+        self._tally = RecordCounts(settings)
         self._warn_after = 1
 
     def observe(
@@ -85,4 +85,4 @@ class Diagnosis:
             self._warn_after = max(self._warn_after, _STRETCH)
         else:
             return
-        self._tally = Tally(self._settings)
+        self._tally = RecordCounts(self._settings)

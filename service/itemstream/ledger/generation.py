@@ -11,7 +11,7 @@ from itemstream.client.offsets import first_offsets, stable_ends, written_ends
 from itemstream.client.topics import TopicFacts, describe_topic
 from itemstream.errors import ItemstreamError, StaleError
 from itemstream.ledger.names import Names
-from itemstream.ledger.store import Head, Landmark, Ledger
+from itemstream.ledger.store import Generation, Head, Ledger
 from itemstream.ledger.topics import Topics
 from itemstream.output.records import Gap
 from itemstream.settings.serve import StreamSettings
@@ -23,7 +23,7 @@ START_OVER = "stop every instance and run `itemstream reset`, which discards the
 _SCOPED_LOG_PARTITIONS = 12
 
 
-class Landmarks:
+class Generations:
     def __init__(
         self, settings: StreamSettings, admin: KafkaAdminClient, topics: Topics, ledger: Ledger
     ) -> None:
@@ -33,7 +33,7 @@ class Landmarks:
         self._topics = topics
         self._ledger = ledger
 
-    def open(self, earlier: Landmark | None) -> Landmark:
+    def open(self, earlier: Generation | None) -> Generation:
         """Give the landmark in force, with its topics ready. Begin one if there is none."""
         self._topics.ensure_ledger()
         known = self._ledger.read().landmark
@@ -65,7 +65,7 @@ class Landmarks:
             start_offsets={},
         )
 
-    def pass_gap(self, landmark: Landmark, gap: Gap, cause: str, **changes: object) -> Landmark:
+    def pass_gap(self, landmark: Generation, gap: Gap, cause: str, **changes: object) -> Generation:
         """Stop at a gap in the input or, if the operator chose so, put it on record and go on."""
         if not self._settings.accept_gaps:
             raise ItemstreamError(
@@ -74,7 +74,7 @@ class Landmarks:
             )
         logger.warning("%s Going on, as --accept-gaps is set.", cause)
 
-        def add(current: Landmark) -> Landmark:
+        def add(current: Generation) -> Generation:
             is_noted = gap.partition is not None and gap in current.gaps
             if is_noted or current.input_id != landmark.input_id:
                 return current
@@ -82,7 +82,7 @@ class Landmarks:
 
         return self._amend(landmark, add)
 
-    def _outlive_manifests(self, landmark: Landmark, snapshots: TopicFacts) -> Landmark:
+    def _outlive_manifests(self, landmark: Generation, snapshots: TopicFacts) -> Generation:
         logger.warning(
             "The topic %s was deleted. The counts are mined again from the log, but windows that "
             "have left it are lost, and snapshot ids jump ahead.",
@@ -93,8 +93,11 @@ class Landmarks:
         return self._amend(landmark, lambda one: one.model_copy(update=update), now_milliseconds())
 
     def _amend(
-        self, landmark: Landmark, change: Callable[[Landmark], Landmark], last_snapshot_id: int = 0
-    ) -> Landmark:
+        self,
+        landmark: Generation,
+        change: Callable[[Generation], Generation],
+        last_snapshot_id: int = 0,
+    ) -> Generation:
         def amend(head: Head) -> Head:
             if head.landmark is None or head.landmark.log_id != landmark.log_id:
                 raise StaleError("The landmark was reset.")
@@ -103,7 +106,7 @@ class Landmarks:
 
         return _landmark_of(self._ledger.amend(amend))
 
-    def _begin(self, source: TopicFacts, start_from: str) -> Landmark:
+    def _begin(self, source: TopicFacts, start_from: str) -> Generation:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
@@ -123,7 +126,7 @@ class Landmarks:
                 )
             inputs = [TopicPartition(names.input, number) for number in range(source.partitions)]
             find = first_offsets if start_from == "earliest" else stable_ends
-            landmark = Landmark(
+            landmark = Generation(
                 meaning=settings.history_meaning(),
                 input_id=source.id,
                 start_offsets={one.partition: at for one, at in find(self._admin, inputs).items()},
@@ -141,7 +144,7 @@ class Landmarks:
         partitions = [TopicPartition(topic, n) for n in range(facts.partitions if facts else 0)]
         return any(written_ends(self._admin, partitions).values())
 
-    def _check_meaning(self, landmark: Landmark) -> None:
+    def _check_meaning(self, landmark: Generation) -> None:
         now = self._settings.history_meaning()
         changes = [
             f"--{key.replace('_', '-')} was {_spell(then)} and is now {_spell(now.get(key))}"
@@ -155,7 +158,7 @@ class Landmarks:
                 f"another --output-topic, or {START_OVER}."
             )
 
-    def _check_log(self, landmark: Landmark) -> None:
+    def _check_log(self, landmark: Generation) -> None:
         name = self._names.log
         log = self._topics.find(name)
         if log is None or log.id != landmark.log_id:
@@ -180,7 +183,7 @@ class Landmarks:
             )
 
 
-def _landmark_of(head: Head) -> Landmark:
+def _landmark_of(head: Head) -> Generation:
     assert head.landmark is not None
     return head.landmark
 

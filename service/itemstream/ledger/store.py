@@ -25,7 +25,7 @@ _FACTS, _POSITIONS = range(PARTITIONS)
 _HEAD = b"landmark"
 
 
-class Landmark(BaseModel):
+class Generation(BaseModel):
     """One history: where it began, what it was made from, and what is missing from it."""
 
     model_config = ConfigDict(frozen=True)
@@ -43,7 +43,7 @@ class Head(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
-    landmark: Landmark | None = None
+    landmark: Generation | None = None
     last_snapshot_id: int = 0  # New ids lie above this, also when the manifests are gone.
 
 
@@ -89,7 +89,7 @@ class Ledger:
         self.amend(lambda head: Head(last_snapshot_id=max(head.last_snapshot_id, last_snapshot_id)))
 
     def positions(
-        self, landmark: Landmark, partitions: list[int], check: Callable[[], None] = lambda: None
+        self, landmark: Generation, partitions: list[int], check: Callable[[], None] = lambda: None
     ) -> dict[int, Position]:
         """`check` is called while this waits for a dead intake's transaction to time out."""
         self._catch_up(_POSITIONS, check)
@@ -101,18 +101,18 @@ class Ledger:
         }
 
     def send_position(
-        self, writer: Writer, landmark: Landmark, partition: int, position: Position
+        self, writer: Writer, landmark: Generation, partition: int, position: Position
     ) -> None:
         key = _position_key(landmark, partition)
         writer.send(self._names.ledger, _POSITIONS, key, position.model_dump_json().encode())
 
-    def trim(self, landmark: Landmark, partition: int) -> Trim | None:
+    def trim(self, landmark: Generation, partition: int) -> Trim | None:
         """Give the note of how far the service itself last trimmed a log partition."""
         self._catch_up(_FACTS)
         value = self._values.get(_trim_key(landmark, partition))
         return None if value is None else Trim.decode(value)
 
-    def record_trim(self, landmark: Landmark, partition: int, trim: Trim) -> None:
+    def record_trim(self, landmark: Generation, partition: int, trim: Trim) -> None:
         """Store a trim, unless a later owner has stored one that goes further."""
         # Not the miner's own id: if that died here, its long timeout would hold up every start.
         transactional_id = f"{self._names.ledger_transactional_id}.{partition}"
@@ -131,9 +131,9 @@ class Ledger:
         self._values |= values
 
 
-def _position_key(landmark: Landmark, partition: int) -> bytes:
+def _position_key(landmark: Generation, partition: int) -> bytes:
     return f"position/{landmark.log_id}/{landmark.input_id}/{partition}".encode()
 
 
-def _trim_key(landmark: Landmark, partition: int) -> bytes:
+def _trim_key(landmark: Generation, partition: int) -> bytes:
     return f"trim/{landmark.log_id}/{partition}".encode()

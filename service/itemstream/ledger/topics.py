@@ -12,7 +12,7 @@ from itemstream.client.transactions import MAX_MESSAGE_BYTES
 from itemstream.errors import ItemstreamError, StaleError
 from itemstream.ledger import store as ledger
 from itemstream.ledger.names import Names
-from itemstream.monitoring.health import Pulse
+from itemstream.monitoring.health import StageHealth
 from itemstream.output.records import ROW_KINDS
 from itemstream.settings.serve import StreamSettings
 
@@ -27,11 +27,13 @@ _PAUSES = 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2, 0
 
 
 class Topics:
-    def __init__(self, settings: StreamSettings, admin: KafkaAdminClient, pulse: Pulse) -> None:
+    def __init__(
+        self, settings: StreamSettings, admin: KafkaAdminClient, stage: StageHealth
+    ) -> None:
         self._settings = settings
         self._names = Names.of(settings)
         self._admin = admin
-        self._pulse = pulse
+        self._stage = stage
 
     @property
     def row_topics(self) -> list[str]:
@@ -44,9 +46,9 @@ class Topics:
             "with --input-topic.",
             name,
         )
-        self._pulse.not_ready("waiting for the input topic")
+        self._stage.not_ready("waiting for the input topic")
         while (facts := describe_topic(self._admin, name)) is None:
-            self._pulse.sleep(0.25)
+            self._stage.sleep(0.25)
         return facts
 
     def find(self, name: str) -> TopicFacts | None:
@@ -54,7 +56,7 @@ class Topics:
         for pause in _PAUSES:
             if facts := describe_topic(self._admin, name):
                 return facts
-            self._pulse.sleep(pause)
+            self._stage.sleep(pause)
         return None
 
     def ensure_ledger(self) -> None:
@@ -128,7 +130,7 @@ class Topics:
         if "compact" not in topic_config(self._admin, name)["cleanup.policy"]:
             logger.info("Setting cleanup.policy=compact on the topic %s.", name)
             self._admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _COMPACTED)])
-            self._pulse.sleep(1)  # The change takes a moment to reach the brokers.
+            self._stage.sleep(1)  # The change takes a moment to reach the brokers.
             self._require(name, _COMPACTED, "each scope's newest manifest must last")
 
     def _require(self, name: str, wanted: dict[str, str], why: str) -> None:

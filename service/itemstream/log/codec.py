@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from itemstream.errors import ItemstreamError
 from itemstream.input.events import Events
-from itemstream.log.entry import LogEntry, Mark
+from itemstream.log.entry import LogEntry, Watermark
 from itemstream.mining.batch import Batch
 from itemstream.mining.rows import Longs, Rows, offsets_of
 
@@ -90,7 +90,7 @@ def _entry(value: bytes, position: int) -> LogEntry:
     for name, length, width, base in head["columns"]:
         columns[name] = np.frombuffer(value, f"<u{width}", length, position).astype(np.int64) + base
         position += length * width
-    marks = tuple(Mark(*mark) for mark in head["marks"])
+    marks = tuple(Watermark(*mark) for mark in head["marks"])
     if not columns:
         return LogEntry(marks=marks)
     scopes = ids = retracts = None

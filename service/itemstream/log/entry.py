@@ -10,7 +10,7 @@ NO_TIME = -1
 FOREVER = 2**63 - 1
 
 
-class Mark(NamedTuple):
+class Watermark(NamedTuple):
     """How far one input partition has come, as its intake saw it at the wall-clock time `at`."""
 
     partition: int
@@ -30,12 +30,12 @@ class LogEntry:
 
     events: Events | None = None
     reached: Longs | None = None
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[Watermark, ...] = ()
 
     def __len__(self) -> int:
         return 0 if self.events is None else len(self.events)
 
-    def take(self, rows: Longs, marks: tuple[Mark, ...]) -> "LogEntry":
+    def take(self, rows: Longs, marks: tuple[Watermark, ...]) -> "LogEntry":
         """Pick events by their rows, which ascend."""
         if self.events is None or not len(rows):
             return LogEntry(marks=marks)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itemstream.input.events import Events
-from itemstream.log.entry import FOREVER, NO_TIME, Mark
+from itemstream.log.entry import FOREVER, NO_TIME, Watermark
 from itemstream.mining.rows import Flags, Longs
 from itemstream.settings.window import WindowSettings
 
-MARK_INTERVAL_MS = 2_000
+WATERMARK_INTERVAL_MS = 2_000
 # A till in the wrong time zone is at most 14 hours ahead.
 _BELIEVED_AHEAD_MS = 86_400_000
 # Time moves only as far as this many records in a row agree, so a stray date moves nothing.
@@ -33,7 +33,7 @@ class _Partition:
     end_seen: tuple[int, int] | None = None  # An end offset not yet read up to, and when.
 
 
-class Progress:
+class WatermarkTracker:
     """Follows the partitions that one intake owns. Make a new one after a rebalance or an error.
 
     `memos` has, for each of them, the `memo` that was committed with its offset, if any. With
@@ -82,11 +82,11 @@ class Progress:
     def marks_due(self, now: int) -> bool:
         if not self._partitions:
             return False
-        return self._marked_at is None or abs(now - self._marked_at) >= MARK_INTERVAL_MS
+        return self._marked_at is None or abs(now - self._marked_at) >= WATERMARK_INTERVAL_MS
 
     def marks(
         self, now: int, partition_count: int, positions: Mapping[int, int], ends: Mapping[int, int]
-    ) -> tuple[Mark, ...]:
+    ) -> tuple[Watermark, ...]:
         """Give a mark for each partition, to be logged after every event observed so far.
 
         `positions` are the offsets read up to, and `ends` the end offsets, fetched after `now`.
@@ -103,5 +103,5 @@ class Progress:
                 state.end_seen = latest
             idle = bool(drained) and drained[0] - state.active_at >= self._idle_ms
             at = drained[0] if idle else now
-            marks.append(Mark(number, partition_count, state.reached, idle, at))
+            marks.append(Watermark(number, partition_count, state.reached, idle, at))
         return tuple(marks)

@@ -45,15 +45,15 @@ def count_items(items: Ints, rank_of: Ints, counts: Longs, sign: int) -> int:
 @kernel
 def count_itemset(offsets: Longs, items: Ints, wanted: Ints) -> int:
     """Count the rows that hold all the `wanted` items, which are distinct."""
-    beyond = wanted.max() + 1
-    is_wanted = np.zeros(beyond + 1, np.int8)
+    long_patterns = wanted.max() + 1
+    is_wanted = np.zeros(long_patterns + 1, np.int8)
     for item in wanted:
         is_wanted[item] = 1
     count = 0
     for row in range(len(offsets) - 1):
         found = 0
         for place in range(offsets[row], offsets[row + 1]):
-            found += is_wanted[min(items[place], beyond)]
+            found += is_wanted[min(items[place], long_patterns)]
         count += found == len(wanted)
     return count
 

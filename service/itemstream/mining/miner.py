@@ -122,7 +122,7 @@ class Miner:
         model = self._current_model()
         return Snapshot(
             model.lattice,
-            model.beyond,
+            model.long_patterns,
             self._history,
             self._catalogue,
             model.prefut.item_counts,
@@ -135,7 +135,11 @@ class Miner:
         if model is None:
             return Stats(0, 0, 0, 0, *stored, 0)
         prefut, trie = model.prefut, model.prefut.trie
-        closed = len(model.beyond.family) if model.beyond else int(model.lattice.is_closed.sum())
+        closed = (
+            len(model.long_patterns.family)
+            if model.long_patterns
+            else int(model.lattice.is_closed.sum())
+        )
         safety_left = max(prefut.f - prefut.c, 0)
         return Stats(
             prefut.rescans, len(trie), len(trie.border_count), closed, *stored, safety_left

@@ -27,16 +27,20 @@ class Model:
         self._settle()
 
     def maximal(self) -> Family:
-        return (self.beyond or self.lattice).maximal()
+        return (self.long_patterns or self.lattice).maximal()
 
     def maximal_count(self) -> int:
-        return int(np.count_nonzero(self.beyond.is_maximal if self.beyond else self.lattice.f_list))
+        return int(
+            np.count_nonzero(
+                self.long_patterns.is_maximal if self.long_patterns else self.lattice.f_list
+            )
+        )
 
     def insert(self, rows: Rows, replaces: Longs) -> list[Flips | Jump]:
         """Take transactions one at a time for as long as the trie can cover them, then in bulk."""
         journal: list[Flips | Jump] = []
         start, length, splits = 0, len(rows), 0
-        while start < len(rows) and self.beyond is None:
+        while start < len(rows) and self.long_patterns is None:
             length = min(length, self._piece_length(replaces[start:]))
             piece = slice(start, start + length)
             if flips := self._step(rows.span(piece.start, piece.stop), replaces[piece]):
@@ -67,11 +71,11 @@ class Model:
         min_count = self._thresholds.min_count(history.transactions)
         is_whole = prefut.cover(history, min_count)
         self.lattice = Lattice(prefut.trie, prefut.trie.count.copy(), min_count)
-        self.beyond: ClosedSets | None = None
+        self.long_patterns: ClosedSets | None = None
         if not is_whole and limits.max_size is None:
-            self.beyond = mine_closed(self.lattice, history, prefut.item_counts, limits)
+            self.long_patterns = mine_closed(self.lattice, history, prefut.item_counts, limits)
         elif not is_whole:
-            self.beyond = mine_closed_within_size(
+            self.long_patterns = mine_closed_within_size(
                 prefut.trie, history, prefut.item_counts, min_count, limits
             )
 

@@ -70,7 +70,7 @@ class Snapshot:
     def __init__(
         self,
         lattice: Lattice,
-        beyond: ClosedSets | None,
+        long_patterns: ClosedSets | None,
         history: History,
         catalogue: Catalogue,
         item_counts: Longs,
@@ -79,17 +79,19 @@ class Snapshot:
         nodes = np.flatnonzero(lattice.is_frequent)
         self._family = lattice.trie.family(nodes, lattice.support)
         self._is_closed, self._is_maximal = lattice.is_closed[nodes], lattice.f_list[nodes]
-        self._beyond, self._depth = beyond, lattice.trie.depth
+        self._long_patterns, self._depth = long_patterns, lattice.trie.depth
         self._names = catalogue.names
 
         self.history = CountableHistory(history, catalogue)
         self.transactions = history.transactions
         self.min_count = lattice.min_count
         self.max_size = max_size
-        self.maximal_min_count = self.min_count if beyond is None else beyond.min_count
-        self.complete = beyond is None or (
-            beyond.min_count == self.min_count
-            and int(beyond.family.sets.lengths.max(initial=0)) <= self._depth
+        self.maximal_min_count = (
+            self.min_count if long_patterns is None else long_patterns.min_count
+        )
+        self.complete = long_patterns is None or (
+            long_patterns.min_count == self.min_count
+            and int(long_patterns.family.sets.lengths.max(initial=0)) <= self._depth
         )
         self.complete_to_size = None if self.complete else self._depth
         self.best_item: tuple[str, int] | None = None
@@ -103,12 +105,20 @@ class Snapshot:
 
     @cached_property
     def closed(self) -> dict[frozenset[str], int]:
-        family = self._beyond.family if self._beyond else self._family.where(self._is_closed)
+        family = (
+            self._long_patterns.family
+            if self._long_patterns
+            else self._family.where(self._is_closed)
+        )
         return family.named(self._names)
 
     @cached_property
     def maximal(self) -> dict[frozenset[str], int]:
-        family = self._beyond.maximal() if self._beyond else self._family.where(self._is_maximal)
+        family = (
+            self._long_patterns.maximal()
+            if self._long_patterns
+            else self._family.where(self._is_maximal)
+        )
         return family.named(self._names)
 
     @cached_property
@@ -121,25 +131,25 @@ class Snapshot:
 
     def columns(self) -> Columns:
         """Give `itemsets` as arrays, with no Python object for each set."""
-        sets, counts, beyond = self._family.sets, self._family.counts, self._beyond
+        sets, counts, long_patterns = self._family.sets, self._family.counts, self._long_patterns
         closed, maximal = self._is_closed.astype(np.int8), self._is_maximal.astype(np.int8)
-        if beyond is None:
+        if long_patterns is None:
             return Columns(self._names, sets, counts, closed, maximal)
         # A set that is maximal at a raised threshold may have a superset that is merely frequent.
-        if_maximal = 1 if beyond.min_count == self.min_count else UNKNOWN
-        flags = np.where(beyond.is_maximal, if_maximal, 0).astype(np.int8)
+        if_maximal = 1 if long_patterns.min_count == self.min_count else UNKNOWN
+        flags = np.where(long_patterns.is_maximal, if_maximal, 0).astype(np.int8)
         # The trie saw no supersets of its longest sets, so their flags come from the closed sets.
         longest = np.flatnonzero(sets.lengths == self._depth)
         closed[longest] = maximal[longest] = np.where(
-            counts[longest] < beyond.min_count, UNKNOWN, 0
+            counts[longest] < long_patterns.min_count, UNKNOWN, 0
         )
-        rivals = np.flatnonzero(beyond.family.sets.lengths == self._depth)
+        rivals = np.flatnonzero(long_patterns.family.sets.lengths == self._depth)
         if len(rivals):
-            keys = _keys(sets.take(longest)), _keys(beyond.family.sets.take(rivals))
+            keys = _keys(sets.take(longest)), _keys(long_patterns.family.sets.take(rivals))
             _, own, rival = np.intersect1d(*keys, assume_unique=True, return_indices=True)
             closed[longest[own]], maximal[longest[own]] = 1, flags[rivals[rival]]
-        is_longer = beyond.family.sets.lengths > self._depth
-        longer = beyond.family.where(is_longer)
+        is_longer = long_patterns.family.sets.lengths > self._depth
+        longer = long_patterns.family.where(is_longer)
         return Columns(
             self._names,
             Rows.join([sets, longer.sets]),

@@ -73,15 +73,15 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class StageHealth:
     """A stage's tie to the rest of the process: it shows progress, and learns of a stop."""
 
-    stage: str
+    name: str
     health: Health
     stop: threading.Event
 
     def beat(self) -> None:
-        self.health.beat(self.stage)
+        self.health.beat(self.name)
 
     def stopping(self) -> bool:
         self.beat()
@@ -96,7 +96,7 @@ class Pulse:
         self.check()
 
     def ready(self) -> None:
-        self.health.set_ready(True, part=self.stage)
+        self.health.set_ready(True, part=self.name)
 
     def not_ready(self, reason: str) -> None:
-        self.health.set_ready(False, f"{self.stage}: {reason}", part=self.stage)
+        self.health.set_ready(False, f"{self.name}: {reason}", part=self.name)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.serve.state_folder import StateFolder
 
 
@@ -22,7 +22,7 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class Instance:
-    board: Board
+    latest: LatestReports
     url: str | None
     folder: StateFolder
     intake_id: str  # Its transactional id. A recovery that reuses it aborts what was left open.

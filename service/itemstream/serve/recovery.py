@@ -15,7 +15,7 @@ from itemstream.client.connection import BrokerUnreachableError, access_denied
 from itemstream.client.patches import causes
 from itemstream.errors import ItemstreamError, StaleError, StopRequestedError
 from itemstream.monitoring import metrics
-from itemstream.monitoring.health import Pulse
+from itemstream.monitoring.health import StageHealth
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -28,10 +28,10 @@ _MOST_SURPRISES = 2  # An unknown error that keeps coming back is a fault, and e
 _EXPECTED = errors.KafkaError, BrokerUnreachableError, StaleError, OSError
 
 
-def keep_trying(attempt: Callable[[], Result], pulse: Pulse) -> Result | None:
+def keep_trying(attempt: Callable[[], Result], stage: StageHealth) -> Result | None:
     """Run `attempt` until it returns or a stop is asked for. Raise what no retry can mend."""
     failures = surprises = 0
-    while not pulse.stopping():
+    while not stage.stopping():
         began = time.monotonic()
         try:
             return attempt()
@@ -50,10 +50,10 @@ def keep_trying(attempt: Callable[[], Result], pulse: Pulse) -> Result | None:
                     raise _damaged(error) from None
                 raise
             message = "The %s goes back to its last commit. %s"
-            logger.warning(message, pulse.stage, error, exc_info=is_surprise)
-        metrics.RECOVERIES.labels(pulse.stage).inc()
-        pulse.not_ready("recovering from an error")
-        pulse.stop.wait(min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS))
+            logger.warning(message, stage.name, error, exc_info=is_surprise)
+        metrics.RECOVERIES.labels(stage.name).inc()
+        stage.not_ready("recovering from an error")
+        stage.stop.wait(min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS))
     return None
 
 

@@ -7,11 +7,11 @@ from concurrent.futures import Future, wait
 from contextlib import closing
 
 from itemstream.ledger.names import Names
-from itemstream.ledger.store import Landmark
+from itemstream.ledger.store import Generation
 from itemstream.mining.warmup import compile_kernels
 from itemstream.monitoring import metrics
-from itemstream.monitoring.health import Health, Pulse
-from itemstream.output.store import Board
+from itemstream.monitoring.health import Health, StageHealth
+from itemstream.output.latest import LatestReports
 from itemstream.serve.instance import Instance
 from itemstream.serve.intake.loop import run_intake
 from itemstream.serve.miner.loop import run_miner
@@ -27,7 +27,7 @@ STOP_SECONDS = 20
 
 def serve(
     settings: StreamSettings,
-    board: Board,
+    latest: LatestReports,
     health: Health,
     stop: threading.Event,
     url: str | None = None,
@@ -37,75 +37,75 @@ def serve(
     `url` is where this instance's HTTP API can be reached.
     """
     try:
-        intake, miner = Pulse("intake", health, stop), Pulse("miner", health, stop)
+        intake, miner = StageHealth("intake", health, stop), StageHealth("miner", health, stop)
         miner.not_ready("starting")
         landmark = _prepare(settings, intake)
         if landmark is None or stop.is_set():
             return
         with closing(StateFolder(settings.state_dir, settings.output_topic)) as folder:
             instance = Instance(
-                board, url, folder, Names.of(settings).new_intake_transactional_id()
+                latest, url, folder, Names.of(settings).new_intake_transactional_id()
             )
             stages = {
-                pulse.stage: _start(work, settings, instance, pulse, landmark)
-                for work, pulse in ((run_intake, intake), (run_miner, miner))
+                stage.name: _start(work, settings, instance, stage, landmark)
+                for work, stage in ((run_intake, intake), (run_miner, miner))
             }
             while not stop.wait(0.5):
                 if health.ready():
-                    board.set_status(instance.totals.transactions, instance.totals.records_waiting)
+                    latest.set_status(instance.totals.transactions, instance.totals.records_waiting)
             health.set_ready(False, "stopping")
             _finish(stages)
     finally:
         stop.set()
 
 
-def _prepare(settings: StreamSettings, pulse: Pulse) -> Landmark | None:
+def _prepare(settings: StreamSettings, stage: StageHealth) -> Generation | None:
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
 
-    def prepare() -> Landmark:
-        with open_session(settings, pulse) as session:
+    def prepare() -> Generation:
+        with open_session(settings, stage) as session:
             metrics.LOG_PARTITIONS.set(session.landmark.log_partitions)
-        pulse.not_ready("compiling the kernels")
+        stage.not_ready("compiling the kernels")
         notice = "Compiling the mining kernels. This happens only once."
-        compile_kernels(lambda: logger.info(notice), pulse.check)
+        compile_kernels(lambda: logger.info(notice), stage.check)
         logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
         return session.landmark
 
     metrics.SNAPSHOT_INTERVAL.set(settings.snapshot_seconds)
-    return keep_trying(prepare, pulse)
+    return keep_trying(prepare, stage)
 
 
 def _start(
     work: Callable[[Session, Instance], None],
     settings: StreamSettings,
     instance: Instance,
-    pulse: Pulse,
-    landmark: Landmark,
+    stage: StageHealth,
+    landmark: Generation,
 ) -> Future[None]:
     outcome: Future[None] = Future()
 
     def attempt() -> None:
-        with open_session(settings, pulse, landmark) as session:
+        with open_session(settings, stage, landmark) as session:
             work(session, instance)
 
     def run() -> None:
         try:
-            outcome.set_result(keep_trying(attempt, pulse))
+            outcome.set_result(keep_trying(attempt, stage))
         except BaseException as error:
             outcome.set_exception(error)
-        pulse.stop.set()
+        stage.stop.set()
 
     # A daemon, so that a stage that is stuck on a dead broker cannot hold up the exit.
-    threading.Thread(target=run, name=pulse.stage, daemon=True).start()
+    threading.Thread(target=run, name=stage.name, daemon=True).start()
     return outcome
 
 
 def _finish(stages: dict[str, Future[None]]) -> None:
     done, _ = wait(stages.values(), STOP_SECONDS)
-    for stage, outcome in stages.items():
+    for name, outcome in stages.items():
         if outcome in done:
             outcome.result()
         else:
             message = "The %s did not finish in %d s, and is cut short. Nothing is lost."
-            logger.warning(message, stage, STOP_SECONDS)
+            logger.warning(message, name, STOP_SECONDS)
     logger.info("Stopped.")

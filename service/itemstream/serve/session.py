@@ -8,11 +8,11 @@ from kafka import KafkaAdminClient, TopicPartition
 from itemstream.client.connection import wait_for_broker
 from itemstream.client.topics import TopicFacts, describe_topic
 from itemstream.errors import StaleError, StopRequestedError
-from itemstream.ledger.generation import Landmarks
+from itemstream.ledger.generation import Generations
 from itemstream.ledger.names import Names
-from itemstream.ledger.store import Landmark, Ledger
+from itemstream.ledger.store import Generation, Ledger
 from itemstream.ledger.topics import Topics
-from itemstream.monitoring.health import Pulse
+from itemstream.monitoring.health import StageHealth
 from itemstream.settings.serve import StreamSettings
 
 
@@ -23,16 +23,16 @@ class Session:
         self,
         settings: StreamSettings,
         admin: KafkaAdminClient,
-        pulse: Pulse,
-        earlier: Landmark | None,
+        stage: StageHealth,
+        earlier: Generation | None,
     ) -> None:
         self.settings = settings
         self.names = Names.of(settings)
         self.admin = admin
-        self.pulse = pulse
-        self.topics = Topics(settings, admin, pulse)
+        self.stage = stage
+        self.topics = Topics(settings, admin, stage)
         self.ledger = Ledger(settings, admin)
-        self.landmarks = Landmarks(settings, admin, self.topics, self.ledger)
+        self.landmarks = Generations(settings, admin, self.topics, self.ledger)
         self.landmark = self.landmarks.open(earlier)
         self._facts: dict[str, TopicFacts] = {
             self.names.log: TopicFacts(self.landmark.log_id, self.landmark.log_partitions)
@@ -57,12 +57,12 @@ class Session:
 
 @contextmanager
 def open_session(
-    settings: StreamSettings, pulse: Pulse, earlier: Landmark | None = None
+    settings: StreamSettings, stage: StageHealth, earlier: Generation | None = None
 ) -> Iterator[Session]:
-    pulse.not_ready("waiting for a broker")
-    admin = wait_for_broker(settings, pulse.stopping)
+    stage.not_ready("waiting for a broker")
+    admin = wait_for_broker(settings, stage.stopping)
     if admin is None:
         raise StopRequestedError
     with admin:
-        pulse.not_ready("checking the topics")
-        yield Session(settings, admin, pulse, earlier)
+        stage.not_ready("checking the topics")
+        yield Session(settings, admin, stage, earlier)

@@ -16,8 +16,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from itemstream.views.event_time import Clock
-from itemstream.views.view import ScopeSet
+from itemstream.views.event_time import EventTime
+from itemstream.views.view import View
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class _Head(BaseModel):
     settings: dict[str, str | int | None]
     position: int
     over_limit: int
-    clock: Clock
+    clock: EventTime
     ignored: dict[int, bytes]
     scopes: list[_ScopeState]
     ids: int
@@ -69,7 +69,7 @@ class _Arrays(Mapping[str, NDArray[Any]]):
         return len(self._members)
 
 
-def save(scopes: ScopeSet, path: Path, identity: str) -> bool:
+def save(scopes: View, path: Path, identity: str) -> bool:
     """Replace the file, or else log why not. Call it once all that closed has been published."""
     if scopes.replaying:
         return False
@@ -98,8 +98,8 @@ def save(scopes: ScopeSet, path: Path, identity: str) -> bool:
 
 
 def load(
-    new_scopes: Callable[[], ScopeSet], path: Path, identity: str, oldest: int, newest: int
-) -> ScopeSet | None:
+    new_scopes: Callable[[], View], path: Path, identity: str, oldest: int, newest: int
+) -> View | None:
     """Fill a new scope set, made without a trim, from the file. Or log why not, and give None.
 
     Its position must lie from `oldest` to `newest`, the offsets at which the log starts and ends.
@@ -125,11 +125,11 @@ def load(
     return None
 
 
-def _settings(scopes: ScopeSet) -> dict[str, str | int | None]:
+def _settings(scopes: View) -> dict[str, str | int | None]:
     return {**scopes.settings.window_meaning(), "max_scopes": scopes.settings.max_scopes}
 
 
-def _objection(head: _Head, scopes: ScopeSet, identity: str, oldest: int, newest: int) -> str:
+def _objection(head: _Head, scopes: View, identity: str, oldest: int, newest: int) -> str:
     if head.identity != identity:
         return "belongs to another log"
     if head.settings != _settings(scopes):
@@ -141,7 +141,7 @@ def _objection(head: _Head, scopes: ScopeSet, identity: str, oldest: int, newest
     return ""
 
 
-def _write(scopes: ScopeSet, file: IO[bytes], identity: str) -> None:
+def _write(scopes: View, file: IO[bytes], identity: str) -> None:
     with zipfile.ZipFile(file, "w") as archive:
 
         def put(name: str, array: NDArray[Any]) -> None:
@@ -163,8 +163,8 @@ def _write(scopes: ScopeSet, file: IO[bytes], identity: str) -> None:
             for expiry, pane in scope.panes.items():
                 for name, array in pane.miner.export():
                     put(f"{scope.code}.{expiry}.history/{name}", array)
-                if pane.roster is not None:
-                    for name, array in pane.roster.export().items():
+                if pane.queue is not None:
+                    for name, array in pane.queue.export().items():
                         put(f"{scope.code}.{expiry}.roster/{name}", array)
         ids = 0
         for number, chunk in enumerate(scopes.ids.export(scopes.remembers)):
@@ -185,7 +185,7 @@ def _write(scopes: ScopeSet, file: IO[bytes], identity: str) -> None:
         archive.writestr(_HEAD, head.model_dump_json())
 
 
-def _read(scopes: ScopeSet, archive: zipfile.ZipFile, head: _Head) -> None:
+def _read(scopes: View, archive: zipfile.ZipFile, head: _Head) -> None:
     folders: dict[str, dict[str, str]] = defaultdict(dict)
     for member in head.members:
         folder, _, name = member.partition("/")
@@ -201,8 +201,8 @@ def _read(scopes: ScopeSet, archive: zipfile.ZipFile, head: _Head) -> None:
             pane.first_offset = first_offset
             pane.miner.adopt(_Arrays(archive, folders[f"{scope.code}.{expiry}.history"]))
             pane.count_afresh()
-            if pane.roster is not None:
-                pane.roster.adopt(_Arrays(archive, folders[f"{scope.code}.{expiry}.roster"]))
+            if pane.queue is not None:
+                pane.queue.adopt(_Arrays(archive, folders[f"{scope.code}.{expiry}.roster"]))
     if head.ids:
         scopes.ids.reserve(head.ids, scopes.remembers)
         for chunk in _Arrays(archive, folders["ids"]).values():

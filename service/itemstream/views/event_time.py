@@ -2,14 +2,14 @@
 
 from pydantic import BaseModel
 
-from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Mark
+from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
 from itemstream.views.windows.rules import WindowRules
 
 # Allows for intakes whose wall clocks differ a little, and for records on their way.
 _MARGIN_MS = 1_000
 
 
-class Clock(BaseModel):
+class EventTime(BaseModel):
     """Only marks move `time`, and never backward.
 
     An idle mark speaks of the past: its partition may have filled up since, while its intake was
@@ -18,7 +18,7 @@ class Clock(BaseModel):
 
     time: int = NO_TIME
     newest: int = NO_TIME  # The latest time of any transaction that was believed.
-    marks: dict[int, Mark] = {}
+    marks: dict[int, Watermark] = {}
     proposal: tuple[int, int] | None = None  # A time, and the wall-clock time it was proposed at.
 
     def advance(self, entry: LogEntry, rules: WindowRules) -> None:
@@ -31,7 +31,7 @@ class Clock(BaseModel):
             self._note(entry.marks)
             self._step(rules)
 
-    def _note(self, marks: tuple[Mark, ...]) -> None:
+    def _note(self, marks: tuple[Watermark, ...]) -> None:
         before = [self.marks[mark.partition] for mark in marks if mark.partition in self.marks]
         if any(mark.partition_count > marks[0].partition_count for mark in before):
             self.marks.clear()  # The topic was made again, and the lost partitions will not report.

@@ -14,7 +14,7 @@ from itemstream.mining.miner import Miner
 from itemstream.mining.snapshot import Snapshot
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 from itemstream.views.windows.rules import Bounds
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def mine_all(
 
     A span of time ends at the newest transaction.
     """
-    scopes = ScopeSet(window, mining)
+    scopes = View(window, mining)
     ahead = 0
     for offset, events in enumerate(parts):
         reached = None

@@ -11,7 +11,7 @@ from itemstream.mining.miner import Miner
 from itemstream.mining.rows import Flags, Longs
 from itemstream.mining.summary import Summary
 from itemstream.views.arrivals import Arrivals
-from itemstream.views.window_state import Pane
+from itemstream.views.window_state import WindowState
 from itemstream.views.windows.rules import Bounds, WindowRules
 
 
@@ -36,10 +36,10 @@ class Scope:
         self.late = 0  # Records set aside since the landmark.
         # Transactions that were trimmed from the log before a replay, and so have no number here.
         self.numbers_skipped = 0
-        self.panes: dict[int, Pane] = {}  # By the clock time at which each closes.
+        self.panes: dict[int, WindowState] = {}  # By the clock time at which each closes.
         self._rules = rules
         self._new_miner = new_miner
-        self._current = Pane(new_miner(), rules)
+        self._current = WindowState(new_miner(), rules)
         if not rules.is_calendar:
             self.panes[FOREVER] = self._current
 
@@ -57,7 +57,7 @@ class Scope:
     def slides(self) -> bool:
         return self._rules.slides
 
-    def pane(self, expiry: int) -> Pane:
+    def pane(self, expiry: int) -> WindowState:
         """Give the pane of a transaction with this expiry, opening it if need be."""
         if not self._rules.is_calendar:
             return self._current
@@ -121,7 +121,7 @@ class Scope:
             before.defer()
         return self._current is not before
 
-    def _new_pane(self, bounds: Bounds) -> Pane:
-        pane = Pane(self._new_miner(), self._rules, bounds)
+    def _new_pane(self, bounds: Bounds) -> WindowState:
+        pane = WindowState(self._new_miner(), self._rules, bounds)
         pane.defer()
         return pane

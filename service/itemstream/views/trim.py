@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from itemstream.errors import ItemstreamError
 from itemstream.mining.rows import Flags
-from itemstream.views.event_time import Clock
+from itemstream.views.event_time import EventTime
 
 
 class Counters(NamedTuple):
@@ -30,7 +30,7 @@ class Trim(BaseModel):
     version: Literal[1] = 1
     start: int
     end: int
-    clock: Clock
+    clock: EventTime
     scopes: list[Counters]
     ignored: dict[int, bytes]
 

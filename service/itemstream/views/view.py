@@ -17,7 +17,7 @@ from itemstream.mining.summary import Summary
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from itemstream.views.arrivals import Arrivals
-from itemstream.views.event_time import Clock
+from itemstream.views.event_time import EventTime
 from itemstream.views.ids.index import EXPIRY, NUMBER, IdIndex, scope_codes_of
 from itemstream.views.ids.revisions import Revisions
 from itemstream.views.scope import ClosedWindow, Scope
@@ -42,7 +42,7 @@ class Applied:
     over_limit: int = 0
 
 
-class ScopeSet:
+class View:
     """Takes a log partition's entries in order, in groups of any size.
 
     It starts deferred: it records history and mines nothing until `catch_up`. Feed it from
@@ -63,7 +63,7 @@ class ScopeSet:
         self.scopes: dict[str, Scope] = {}
         self.position = 0 if trim is None else trim.start  # One past the last entry taken.
         self.over_limit = 0  # Records that wait in the log for a higher limit on scopes.
-        self.clock = Clock()
+        self.clock = EventTime()
         self.ignored: dict[int, bytes] = {}  # As in Trim.
         self.ids = IdIndex(directory)
         self.heartbeat = heartbeat
@@ -139,8 +139,8 @@ class ScopeSet:
         """Flag the slots of the id index whose transactions may still be in their windows."""
         wanted = slots[:, EXPIRY] > self.clock.time
         if self._rules.capacity is not None and len(slots):
-            rosters = [scope.pane(FOREVER).roster for scope in self.scopes.values()]
-            oldest = np.array([roster.oldest() for roster in rosters if roster is not None])
+            queues = [scope.pane(FOREVER).queue for scope in self.scopes.values()]
+            oldest = np.array([queue.oldest() for queue in queues if queue is not None])
             wanted &= slots[:, NUMBER] >= oldest[scope_codes_of(slots)]
         self.heartbeat()
         return wanted

@@ -6,17 +6,17 @@ from itemstream.log.entry import FOREVER
 from itemstream.mining.miner import Miner
 from itemstream.mining.summary import Summary
 from itemstream.views.arrivals import Arrivals
-from itemstream.views.windows.queue import Roster
+from itemstream.views.windows.queue import SlidingQueue
 from itemstream.views.windows.rules import Bounds, WindowRules
 
 
-class Pane:
+class WindowState:
     """Gathers additions and removals, then hands them to the miner in one call or two."""
 
     def __init__(self, miner: Miner, rules: WindowRules, bounds: Bounds | None = None) -> None:
         self.miner = miner
         self.bounds = bounds
-        self.roster = Roster() if rules.slides else None
+        self.queue = SlidingQueue() if rules.slides else None
         self.first_offset = FOREVER
         self.stepping = True
         self._capacity = rules.capacity or FOREVER
@@ -47,9 +47,9 @@ class Pane:
         removed = self._leaving[: -count - 1 : -1]
         del self._leaving[-count:]
         pushed_out = []
-        if self.roster is not None:
-            self.roster.enter(count)
-            pushed_out = self.roster.strike_oldest(self._size + count - self._capacity)
+        if self.queue is not None:
+            self.queue.enter(count)
+            pushed_out = self.queue.strike_oldest(self._size + count - self._capacity)
         self._rows += rows
         self._replaces += removed + [0] * (count - len(removed) - len(pushed_out)) + pushed_out
         self._size += count - len(pushed_out)
@@ -58,11 +58,11 @@ class Pane:
 
     def holds(self, number: int) -> bool:
         """Say whether a transaction that was not retracted is still here."""
-        return self.roster is None or self.roster.holds(number)
+        return self.queue is None or self.queue.holds(number)
 
     def remove(self, number: int) -> None:
-        if self.roster is not None:
-            self.roster.strike(number)
+        if self.queue is not None:
+            self.queue.strike(number)
         self._leaving.append(number)
         self._size -= 1
 
@@ -73,15 +73,15 @@ class Pane:
             rows = np.array(self._rows)
             baskets = arrivals.events.baskets
             self.first_offset = min(self.first_offset, int(arrivals.offsets[rows[0]]))
-            if self.roster is not None:
-                self.roster.describe(arrivals.offsets[rows], arrivals.expiries[rows])
+            if self.queue is not None:
+                self.queue.describe(arrivals.offsets[rows], arrivals.expiries[rows])
             replaces = np.array(self._replaces) if any(self._replaces) else None
             self._rows, self._replaces = [], []
             batch = baskets if len(rows) == len(baskets) else baskets.take(rows)
             summaries.append(self.miner.apply(batch, replaces))
-        if self.roster is not None:
-            self._leaving += self.roster.expire(clock)
-            self.roster.compact()
+        if self.queue is not None:
+            self._leaving += self.queue.expire(clock)
+            self.queue.compact()
         if self._leaving:
             summaries.append(self.miner.retract(np.sort(self._leaving)))
             self._leaving = []
@@ -90,4 +90,4 @@ class Pane:
 
     def oldest_offset(self) -> int:
         """Give the first log offset that a replay of this pane needs."""
-        return self.first_offset if self.roster is None else self.roster.oldest_offset()
+        return self.first_offset if self.queue is None else self.queue.oldest_offset()

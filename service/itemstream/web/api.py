@@ -8,9 +8,9 @@ from fastapi.security import HTTPBearer
 
 from itemstream.mining.items import folded
 from itemstream.monitoring.health import Health
+from itemstream.output.latest import LatestReports, Published
 from itemstream.output.notices import hint, limits
 from itemstream.output.records import RuleRow
-from itemstream.output.store import Answers, Board
 from itemstream.web import parameters as asks
 from itemstream.web import queries, replies
 from itemstream.web.pace import Pace
@@ -23,7 +23,7 @@ _SLICE_SECONDS = 0.01
 Asked = TypeVar("Asked", bound=asks.WithItems)
 
 
-def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
+def new_api(latest: LatestReports, health: Health, pace: Pace) -> APIRouter:
     # This only describes the token. The guard in front of every route checks it.
     token = HTTPBearer(description="Needed if the service has a token.", auto_error=False)
     api = APIRouter(
@@ -32,67 +32,67 @@ def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
         responses={"default": {"model": Problem, "description": "No answer, and why."}},
     )
 
-    async def answers(query: asks.Scoped) -> Answers:
+    async def published(query: asks.Scoped) -> Published:
         await pace.turn()
-        return _answers_for(board, query.scope)
+        return _published_for(latest, query.scope)
 
     def spelled(query: Asked) -> Asked:
-        return _spelled(query, board.fold_case)
+        return _spelled(query, latest.fold_case)
 
     @api.get("/status")
     async def status(query: Annotated[asks.Scoped, Query()]) -> replies.Status:
         """Throughput, lag and staleness of this instance or, given a scope, of its owner."""
         await pace.turn()
         if query.scope is not None:
-            _answers_for(board, query.scope)
-        return status_of(board, health)
+            _published_for(latest, query.scope)
+        return status_of(latest, health)
 
     @api.get("/scopes")
     async def scopes(query: Annotated[asks.Search, Query()]) -> Paged[ScopeRow]:
         """The scopes of all instances, by name."""
         await pace.turn()
-        return queries.scopes(board, query)
+        return queries.scopes(latest, query)
 
     @api.get("/snapshot")
     async def snapshot(query: Annotated[asks.Scoped, Query()]) -> replies.Snapshot:
         """The manifest of the snapshot that answers come from."""
-        manifest = (await answers(query)).report.manifest
+        manifest = (await published(query)).report.manifest
         return replies.Snapshot(**dict(manifest), limits=limits(manifest), hint=hint(manifest))
 
     @api.get("/itemsets")
     async def itemsets(query: Annotated[asks.ItemsetQuery, Query()]) -> Page[replies.Itemset]:
         """Frequent, closed or maximal itemsets."""
-        return queries.itemsets((await answers(query)).report, spelled(query))
+        return queries.itemsets((await published(query)).report, spelled(query))
 
     @api.get("/items")
     async def items(query: Annotated[asks.ItemSearch, Query()]) -> Page[replies.Item]:
         """Frequent items by part of their name, the most common first."""
-        return queries.items((await answers(query)).report, query)
+        return queries.items((await published(query)).report, query)
 
     @api.get("/rules")
     async def rules(query: Annotated[asks.RuleQuery, Query()]) -> Page[RuleRow]:
         """The published association rules."""
-        return queries.rules((await answers(query)).report, spelled(query))
+        return queries.rules((await published(query)).report, spelled(query))
 
     @api.get("/goes-with")
     async def goes_with(query: Annotated[asks.BasketQuery, Query()]) -> Page[RuleRow]:
         """Items to add to a basket, each with the best rule from part of that basket."""
-        return queries.goes_with((await answers(query)).report, spelled(query))
+        return queries.goes_with((await published(query)).report, spelled(query))
 
     @api.get("/graph")
     async def graph(query: Annotated[asks.GraphQuery, Query()]) -> replies.Graph:
         """The pairs whose count most exceeds chance, and their items."""
-        return queries.graph((await answers(query)).report, spelled(query))
+        return queries.graph((await published(query)).report, spelled(query))
 
     @api.get("/changes")
     async def changes(query: Annotated[asks.ChangeQuery, Query()]) -> replies.RecentChanges:
         """What lately entered and left the frequent and maximal lists, the newest first."""
-        return queries.changes(await answers(query), spelled(query))
+        return queries.changes(await published(query), spelled(query))
 
     @api.get("/count")
-    async def count(query: Annotated[asks.Basket, Query()]) -> replies.Count:
+    async def count(query: Annotated[asks.SomeItems, Query()]) -> replies.Count:
         """The exact count of any itemset, frequent or not."""
-        found, items = await answers(query), spelled(query).item
+        found, items = await published(query), spelled(query).item
         manifest, listed = found.report.manifest, queries.listed_count(found.report, items)
         count = listed or await _count_in_history(found, items, pace)
         return replies.Count(
@@ -106,10 +106,10 @@ def new_api(board: Board, health: Health, pace: Pace) -> APIRouter:
     return api
 
 
-def _answers_for(board: Board, scope: str | None) -> Answers:
-    if scope is not None and (answers := board.answers(scope)):
-        return answers
-    manifests = board.manifests()
+def _published_for(latest: LatestReports, scope: str | None) -> Published:
+    if scope is not None and (published := latest.published(scope)):
+        return published
+    manifests = latest.manifests()
     if not manifests:
         raise Refusal(
             503,
@@ -119,7 +119,7 @@ def _answers_for(board: Board, scope: str | None) -> Answers:
     if scope is None:
         if len(manifests) > 1:
             raise Refusal(400, "There are several scopes. Add scope=NAME; /api/scopes lists them.")
-        return _answers_for(board, next(iter(manifests)))
+        return _published_for(latest, next(iter(manifests)))
     if scope not in manifests:
         raise Refusal(404, f"There is no scope {scope!r:.200}. /api/scopes lists them.")
     raise Elsewhere(manifests[scope].served_by)
@@ -137,10 +137,10 @@ def _spelled(query: Asked, fold_case: bool) -> Asked:
     return query.model_copy(update=names)
 
 
-async def _count_in_history(answers: Answers, items: list[str], pace: Pace) -> int:
+async def _count_in_history(published: Published, items: list[str], pace: Pace) -> int:
     deadline = time.monotonic() + COUNT_SECONDS
     count, slice_end = 0, time.monotonic() + _SLICE_SECONDS
-    for part in answers.count_in_steps(items):
+    for part in published.count_in_steps(items):
         count += part
         if time.monotonic() > deadline:
             raise Refusal(

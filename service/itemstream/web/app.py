@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from itemstream.monitoring.health import Health, Verdict
 from itemstream.monitoring.metrics import REGISTRY
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.web.access import Access
 from itemstream.web.api import new_api
 from itemstream.web.pace import Pace
@@ -33,7 +33,7 @@ _HEADERS = {
 }
 
 
-def new_app(board: Board, health: Health, access: Access) -> ASGIApp:
+def new_app(latest: LatestReports, health: Health, access: Access) -> ASGIApp:
     pace = Pace()
     app = FastAPI(
         title="itemstream",
@@ -45,7 +45,7 @@ def new_app(board: Board, health: Health, access: Access) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(new_api(board, health, pace))
+    app.include_router(new_api(latest, health, pace))
 
     @app.api_route("/metrics", methods=["GET", "HEAD"], include_in_schema=False)
     async def metrics(request: Request) -> Response:

@@ -51,7 +51,7 @@ class WithItems(Scoped):
     """Only rows with this item. Repeat it to ask for several at once."""
 
 
-class Basket(WithItems):
+class SomeItems(WithItems):
     item: Items = Field(min_length=1)
     """One item. Repeat it for each of the others."""
 
@@ -75,7 +75,7 @@ class RuleQuery(Paging, WithItems):
     """The highest first."""
 
 
-class BasketQuery(Paging, Basket):
+class BasketQuery(Paging, SomeItems):
     min_lift: float = Field(1, ge=0)
     sort: Literal["confidence", "lift", "leverage", "count"] = "confidence"
     """The highest first. It also chooses each suggestion's rule."""

@@ -10,10 +10,10 @@ from itemstream.mining.items import item_name
 from itemstream.mining.listing import YES, Listing
 from itemstream.mining.rows import Longs
 from itemstream.mining.rules import Floats, Rules
+from itemstream.output.latest import LatestReports, Published
 from itemstream.output.records import ChangeRow, RuleRow
 from itemstream.output.reporter import Report
 from itemstream.output.rows import RuleRows, Stamp
-from itemstream.output.store import Answers, Board
 from itemstream.web import parameters as asks
 from itemstream.web.replies import (
     Answer,
@@ -30,12 +30,12 @@ from itemstream.web.replies import (
 MAX_PAGE_ITEMS = 20_000
 
 
-def scopes(board: Board, query: asks.Search) -> Paged[ScopeRow]:
-    manifests = board.manifests()
+def scopes(latest: LatestReports, query: asks.Search) -> Paged[ScopeRow]:
+    manifests = latest.manifests()
     names = sorted(manifests)
 
     def row(name: str) -> ScopeRow:
-        manifest, local = manifests[name], board.answers(name) is not None
+        manifest, local = manifests[name], latest.published(name) is not None
         return ScopeRow(**Answer.fields_of(manifest), served_by=manifest.served_by, local=local)
 
     order = _matching(names, query.q)
@@ -147,11 +147,11 @@ def listed_count(report: Report, items: list[str]) -> int | None:
     return int(listing.counts[same][0]) if same.any() else None
 
 
-def changes(answers: Answers, query: asks.ChangeQuery) -> RecentChanges:
-    news = [one for one in answers.news if one.snapshot_id > query.after]
+def changes(published: Published, query: asks.ChangeQuery) -> RecentChanges:
+    recent_changes = [one for one in published.recent_changes if one.snapshot_id > query.after]
     rows = [
         row
-        for one in news
+        for one in recent_changes
         for row in map(ChangeRow.model_validate_json, one.rows)
         if query.kind in (None, row.kind)
         and query.change in (None, row.change)
@@ -159,10 +159,10 @@ def changes(answers: Answers, query: asks.ChangeQuery) -> RecentChanges:
         and set(query.item).issubset(row.items)
     ]
     return RecentChanges(
-        **_source(answers.report),
+        **_source(published.report),
         **_paged(np.arange(len(rows)), query, lambda at: [rows[i] for i in at]),
-        left_out=sum(one.left_out for one in news),
-        reset_at=next((one.snapshot_id for one in news if one.reset), None),
+        left_out=sum(one.left_out for one in recent_changes),
+        reset_at=next((one.snapshot_id for one in recent_changes if one.reset), None),
     )
 
 

@@ -10,7 +10,7 @@ import uvicorn
 
 from itemstream.errors import ItemstreamError
 from itemstream.monitoring.health import Health
-from itemstream.output.store import Board
+from itemstream.output.latest import LatestReports
 from itemstream.settings.http import HttpSettings
 from itemstream.web.access import Access
 from itemstream.web.app import new_app
@@ -39,7 +39,7 @@ class Server:
         self._thread.join(timeout=5)
 
 
-def start(settings: HttpSettings, board: Board, health: Health) -> Server:
+def start(settings: HttpSettings, latest: LatestReports, health: Health) -> Server:
     """Serve until closed. Connections are accepted from the moment that this returns."""
     listener = _listen(settings.http_host, settings.http_port)
     host, port = listener.getsockname()[:2]
@@ -59,7 +59,7 @@ def start(settings: HttpSettings, board: Board, health: Health) -> Server:
     else:
         logger.info("The live page is at %s/", url)
     config = uvicorn.Config(
-        new_app(board, health, access),
+        new_app(latest, health, access),
         loop="asyncio",
         http="h11",
         ws="none",

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from itemstream.input.diagnosis import Tally
+from itemstream.input.diagnosis import RecordCounts
 from itemstream.input.documents import brief
 from itemstream.input.events import Events
 from itemstream.input.extractor import Extractor
@@ -22,7 +22,7 @@ _REJECTIONS_SHOWN = 10
 
 def read_events(settings: FileSettings, now: int) -> Iterator[Events]:
     """Give the file's events in parts. `now` stands in for the Kafka timestamp."""
-    extractor, tally = Extractor(settings), Tally(settings)
+    extractor, tally = Extractor(settings), RecordCounts(settings)
     items: set[str] = set()
     scopes: set[str] = set()
     for part in _parts(read_records(settings, "Reading")):
@@ -56,7 +56,7 @@ def _parts(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield part
 
 
-def _report(tally: Tally) -> None:
+def _report(tally: RecordCounts) -> None:
     if not tally.seen:
         logger.warning("The input holds no transactions.")
     elif tally.rejected.total() == tally.seen:

@@ -5,14 +5,14 @@ from contextlib import closing
 
 from kafka import errors
 
-from itemstream.client.group import Membership, Tenure
+from itemstream.client.group import Assignment, GroupMember
 from itemstream.client.lean_fetch import read_lean_records
 from itemstream.client.offsets import Offsets, stable_ends
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.ledger.store import Position
-from itemstream.log.entry import Mark
+from itemstream.log.entry import Watermark
 from itemstream.log.routing import pack
-from itemstream.log.watermarks import Progress
+from itemstream.log.watermarks import WatermarkTracker
 from itemstream.monitoring import metrics
 from itemstream.serve.instance import Instance
 from itemstream.serve.intake.gaps import resume_offsets
@@ -34,25 +34,25 @@ def run_intake(session: Session, instance: Instance) -> None:
     partitions = session.partitions(names.input)
     with (
         closing(Writer(settings, instance.intake_id, SHORT_SECONDS)) as writer,
-        closing(Membership(settings, names.intake_group, partitions, **_FETCH)) as membership,
+        closing(GroupMember(settings, names.intake_group, partitions, **_FETCH)) as membership,
     ):
         read_lean_records(membership.consumer)
-        session.pulse.not_ready("joining its group")
+        session.stage.not_ready("joining its group")
         while True:
-            tenure = membership.join(session.pulse.check)
+            assignment = membership.join(session.stage.check)
             with closing(InputLag(session, instance.totals)) as lag:
-                _Shift(session, writer, membership, tenure, batcher, lag).work()
+                _AssignmentReader(session, writer, membership, assignment, batcher, lag).work()
 
 
-class _Shift:
-    """Reads the partitions of one tenure, from where the ledger says, until the tenure ends."""
+class _AssignmentReader:
+    """Reads the partitions of one assignment, from where the ledger says, until it ends."""
 
     def __init__(
         self,
         session: Session,
         writer: Writer,
-        membership: Membership,
-        tenure: Tenure,
+        membership: GroupMember,
+        assignment: Assignment,
         batcher: Batcher,
         lag: InputLag,
     ) -> None:
@@ -60,17 +60,21 @@ class _Shift:
         self._writer = writer
         self._membership = membership
         self._consumer = membership.consumer
-        self._tenure = tenure
+        self._assignment = assignment
         self._batcher = batcher
         self._lag = lag
         self._partition_count = len(session.partitions(session.names.input))
         stored = session.ledger.positions(
-            session.landmark, [where.partition for where in tenure.partitions], session.pulse.check
+            session.landmark,
+            [where.partition for where in assignment.partitions],
+            session.stage.check,
         )
-        self._committed = {where: stored[where.partition].offset for where in tenure.partitions}
+        self._committed = {where: stored[where.partition].offset for where in assignment.partitions}
         memos = {partition: position.memo for partition, position in stored.items()}
         is_timed = session.settings.is_timed
-        self._progress = Progress(session.settings, memos, now_milliseconds()) if is_timed else None
+        self._progress = (
+            WatermarkTracker(session.settings, memos, now_milliseconds()) if is_timed else None
+        )
 
     def work(self) -> None:
         session = self._session
@@ -78,7 +82,7 @@ class _Shift:
             self._consumer.seek(where, offset)
             self._consumer.resume(where)
         self._batcher.start(self._progress)
-        session.pulse.ready()
+        session.stage.ready()
         measuring, checking = Timer(1), Timer(3, due_now=False)
         while True:
             positions = self._positions()
@@ -97,13 +101,13 @@ class _Shift:
                 raise
 
     def _gather(self) -> bool:
-        """Poll until a batch closes or the input is idle. Say whether the tenure still holds."""
+        """Poll until a batch closes or the input is idle. Say whether the assignment holds."""
         batcher = self._batcher
         while True:
-            self._session.pulse.check()
+            self._session.stage.check()
             wait = min(batcher.seconds_left, _IDLE_POLL_SECONDS)
             polled = self._consumer.poll(1000 * wait, min(batcher.room, _POLL_RECORDS))
-            if not self._membership.holds(self._tenure):
+            if not self._membership.holds(self._assignment):
                 return False
             for where, records in polled.items():
                 batcher.add(records)
@@ -113,9 +117,11 @@ class _Shift:
 
     def _positions(self) -> Offsets:
         # Unlike the last record's offset, a position also passes markers and aborted records.
-        return {where: self._consumer.position(where, 1000) for where in self._tenure.partitions}
+        return {
+            where: self._consumer.position(where, 1000) for where in self._assignment.partitions
+        }
 
-    def _marks(self, positions: Offsets) -> tuple[Mark, ...]:
+    def _marks(self, positions: Offsets) -> tuple[Watermark, ...]:
         now = now_milliseconds()
         if self._progress is None or not self._progress.marks_due(now):
             return ()
@@ -124,7 +130,7 @@ class _Shift:
             now, self._partition_count, _by_number(positions), _by_number(ends)
         )
 
-    def _commit(self, batch: MicroBatch, positions: Offsets, marks: tuple[Mark, ...]) -> None:
+    def _commit(self, batch: MicroBatch, positions: Offsets, marks: tuple[Watermark, ...]) -> None:
         moved = {where: at for where, at in positions.items() if at != self._committed[where]}
         if not moved and not marks:
             return
@@ -148,7 +154,7 @@ class _Shift:
                 memo = self._progress.memo(where.partition) if self._progress else None
                 position = Position(offset=offset, memo=memo)
                 session.ledger.send_position(writer, landmark, where.partition, position)
-            writer.send_positions(positions, self._tenure.member)
+            writer.send_positions(positions, self._assignment.member)
         self._committed = positions
         _count(batch)
 

@@ -10,8 +10,8 @@ from itemstream.client.lean_records import LeanRecord
 from itemstream.input.diagnosis import Diagnosis
 from itemstream.input.extractor import Extractor
 from itemstream.input.rejections import Rejection
-from itemstream.log.entry import LogEntry, Mark
-from itemstream.log.watermarks import Progress
+from itemstream.log.entry import LogEntry, Watermark
+from itemstream.log.watermarks import WatermarkTracker
 from itemstream.output.records import RejectedRow
 from itemstream.settings.serve import StreamSettings
 from itemstream.timer import now_milliseconds
@@ -32,7 +32,7 @@ class MicroBatch:
     rejected: list[RejectedRow] = field(default_factory=list)
     entries: list[LogEntry] = field(default_factory=list)
 
-    def marked_entries(self, marks: tuple[Mark, ...]) -> list[LogEntry]:
+    def marked_entries(self, marks: tuple[Watermark, ...]) -> list[LogEntry]:
         *earlier, last = self.entries or [LogEntry()]
         return [*earlier, replace(last, marks=marks)]
 
@@ -46,7 +46,7 @@ class Batcher:
         self._diagnosis = Diagnosis(settings)
         self.start(None)
 
-    def start(self, progress: Progress | None) -> None:
+    def start(self, progress: WatermarkTracker | None) -> None:
         """Forget what was gathered. `progress` follows the event time of a timed window."""
         self._progress = progress
         self._batch = MicroBatch()

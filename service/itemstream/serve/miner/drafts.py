@@ -12,7 +12,7 @@ from itemstream.serve.miner.publisher import Draft
 from itemstream.settings.serve import StreamSettings
 from itemstream.timer import now_milliseconds
 from itemstream.views.scope import ClosedWindow, Scope
-from itemstream.views.view import Applied, ScopeSet
+from itemstream.views.view import Applied, View
 
 
 class Origin(NamedTuple):
@@ -28,7 +28,7 @@ class Drafts:
     def __init__(
         self,
         settings: StreamSettings,
-        scopes: ScopeSet,
+        scopes: View,
         origin: Origin,
         published: Iterable[Manifest],
     ) -> None:

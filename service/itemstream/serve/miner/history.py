@@ -14,7 +14,7 @@ from itemstream.monitoring import metrics
 from itemstream.serve.session import Session
 from itemstream.serve.state_folder import StateFolder
 from itemstream.views import checkpoint
-from itemstream.views.view import ScopeSet
+from itemstream.views.view import View
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +45,10 @@ class KeptHistory:
                 f"afresh, {START_OVER}."
             )
 
-    def load(self, heartbeat: Callable[[], None]) -> tuple[ScopeSet, str]:
+    def load(self, heartbeat: Callable[[], None]) -> tuple[View, str]:
         """Give the scopes from which to replay the log, and the name of their source."""
         settings, folder = self._session.settings, self._folder
-        new = partial(ScopeSet, settings, settings, directory=folder.scratch, heartbeat=heartbeat)
+        new = partial(View, settings, settings, directory=folder.scratch, heartbeat=heartbeat)
         path = folder.checkpoint(self._where.partition)
         if self.restore_to and (
             scopes := checkpoint.load(new, path, self._identity, self._start, self._end)
@@ -57,7 +57,7 @@ class KeptHistory:
             return scopes, "checkpoint"
         return new(trim=self._trim), "log"
 
-    def tidy(self, scopes: ScopeSet) -> None:
+    def checkpoint(self, scopes: View) -> None:
         """Trim the log and save a checkpoint. All that the scopes hold must be published."""
         session, where = self._session, self._where
         if trim := scopes.trim(self._start):
@@ -71,7 +71,7 @@ class KeptHistory:
         if scopes.scopes and scopes.position != self._saved_at:
             self._save(scopes)
 
-    def _save(self, scopes: ScopeSet) -> None:
+    def _save(self, scopes: View) -> None:
         began = time.monotonic()
         if checkpoint.save(scopes, self._folder.checkpoint(self._where.partition), self._identity):
             self._saved_at = scopes.position

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from itemstream.client.connection import new_consumer
-from itemstream.client.group import Tenure
+from itemstream.client.group import Assignment
 from itemstream.ledger.store import Head
 from itemstream.monitoring import metrics
 from itemstream.serve.instance import Instance
@@ -45,19 +45,19 @@ class _Stage:
         self._instance = instance
         self._consumer = consumer
         self._ownership = ownership
-        self._claims: dict[int, Tenure] | None = None
+        self._claims: dict[int, Assignment] | None = None
         self._owned: dict[int, LogPartition] = {}
         self._schedule = Schedule(settings.snapshot_seconds, settings.longest_batch_seconds)
         self._lag = LogLag(instance.totals)
         self._topics = [names.log, names.ledger, names.snapshots, *session.topics.row_topics]
         self._row_retention = min(map(session.topics.retention_seconds, session.topics.row_topics))
         self._checking = Timer(min(5, self._row_retention / 8), due_now=False)
-        self._tidying = Timer(settings.checkpoint_seconds, due_now=False)
+        self._checkpointing = Timer(settings.checkpoint_seconds, due_now=False)
         session.check_unchanged(*self._topics)
-        session.pulse.not_ready("joining its group")
+        session.stage.not_ready("joining its group")
 
     def run(self) -> None:
-        while not self._session.pulse.stopping():
+        while not self._session.stage.stopping():
             self._follow_claims()
             self._read()
             if self._checking.ticks():
@@ -65,11 +65,11 @@ class _Stage:
                 self._renew_old_rows()
             if time.monotonic() >= self._schedule.due_at:
                 self._publish()
-            if not self._schedule.is_waiting and self._tidying.ticks():
-                self._tidy()
+            if not self._schedule.is_waiting and self._checkpointing.ticks():
+                self._checkpoint()
             self._show_state()
         self._publish()
-        self._tidy()
+        self._checkpoint()
 
     def close(self) -> None:
         for number in list(self._owned):
@@ -86,7 +86,7 @@ class _Stage:
         for number in [one for one in self._owned if claims.get(one) != (before or {}).get(one)]:
             self._owned.pop(number).close()
         logger.info("This instance mines the log partitions %s.", sorted(claims))
-        self._session.pulse.not_ready("restoring")
+        self._session.stage.not_ready("restoring")
         for number in sorted(claims.keys() - self._owned.keys()):
             metrics.OWNED_PARTITIONS.labels("restoring").inc()
             self._owned[number] = LogPartition(
@@ -114,7 +114,7 @@ class _Stage:
 
     def _read(self) -> None:
         if self._claims is None:
-            return self._session.pulse.sleep(0.02)
+            return self._session.stage.sleep(0.02)
         wait = min(max(self._schedule.due_at - time.monotonic(), 0), _IDLE_POLL_SECONDS)
         for where, records in self._consumer.poll(1000 * wait).items():
             if where.topic == self._session.names.log:
@@ -122,7 +122,7 @@ class _Stage:
                 self._owned[where.partition].take(records)
                 continue
             for record in filter(lambda record: record.value, records):
-                self._instance.board.note_manifest(parse_manifest(record.value, where.topic))
+                self._instance.latest.note_manifest(parse_manifest(record.value, where.topic))
         return None
 
     def _check_topics(self) -> None:
@@ -136,7 +136,7 @@ class _Stage:
             return
         for partition in self._mining():
             if partition.drafts.renew_older_than(now_milliseconds() - 500 * self._row_retention):
-                self._schedule.hurry(time.monotonic())
+                self._schedule.publish_now(time.monotonic())
 
     def _publish(self) -> None:
         began = time.monotonic()
@@ -159,11 +159,13 @@ class _Stage:
                 raise
             self._owned.pop(number).close()
 
-    def _tidy(self) -> None:
+    def _checkpoint(self) -> None:
         began = time.monotonic()
         for partition in self._mining():
-            partition.tidy()
-        self._tidying.postpone(20 * (time.monotonic() - began))  # Checkpoints grow with history.
+            partition.checkpoint()
+        self._checkpointing.postpone(
+            20 * (time.monotonic() - began)
+        )  # Checkpoints grow with history.
 
     def _mining(self) -> list[LogPartition]:
         return [partition for partition in self._owned.values() if not partition.is_restoring]
@@ -172,6 +174,6 @@ class _Stage:
         if self._claims is None:
             return
         if len(self._mining()) == len(self._owned):
-            self._session.pulse.ready()
+            self._session.stage.ready()
         show_progress(self._owned.values())
         self._lag.measure(self._consumer, self._owned.values())

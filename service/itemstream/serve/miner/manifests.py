@@ -13,7 +13,7 @@ from itemstream.serve.session import Session
 def published_manifests(session: Session, log_partition: int) -> list[Manifest]:
     """Give the newest manifest of each scope, and of each closed window."""
     where = TopicPartition(session.names.snapshots, log_partition)
-    values, _ = read_settled(session.settings, session.admin, where, session.pulse.check)
+    values, _ = read_settled(session.settings, session.admin, where, session.stage.check)
     return [parse_manifest(value, where.topic) for value in values.values()]
 
 

@@ -3,7 +3,7 @@
 import threading
 from contextlib import closing
 
-from itemstream.client.group import Membership, Tenure
+from itemstream.client.group import Assignment, GroupMember
 from itemstream.errors import StopRequestedError
 from itemstream.serve.session import Session
 
@@ -17,17 +17,17 @@ class Ownership:
 
     def __init__(self, session: Session) -> None:
         names = session.names
-        self._membership = Membership(
+        self._membership = GroupMember(
             session.settings, names.miner_group, session.partitions(names.log)
         )
-        self._claims: dict[int, Tenure] | None = None
+        self._claims: dict[int, Assignment] | None = None
         self._error: Exception | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="ownership", daemon=True)
         self._thread.start()
 
-    def claims(self) -> dict[int, Tenure] | None:
-        """Map each log partition owned to the tenure it has been held since. None until joined."""
+    def claims(self) -> dict[int, Assignment] | None:
+        """Map each log partition to the assignment it has been held since. None until joined."""
         if self._error:
             raise self._error
         return self._claims
@@ -39,13 +39,13 @@ class Ownership:
     def _run(self) -> None:
         try:
             with closing(self._membership) as membership:
-                tenure: Tenure | None = None
+                assignment: Assignment | None = None
                 while True:
-                    earlier, tenure = tenure, membership.join(self._check)
-                    kept = (self._claims or {}) if earlier and tenure.follows(earlier) else {}
-                    numbers = [one.partition for one in tenure.partitions]
-                    self._claims = {number: kept.get(number, tenure) for number in numbers}
-                    while membership.holds(tenure):
+                    earlier, assignment = assignment, membership.join(self._check)
+                    kept = (self._claims or {}) if earlier and assignment.follows(earlier) else {}
+                    numbers = [one.partition for one in assignment.partitions]
+                    self._claims = {number: kept.get(number, assignment) for number in numbers}
+                    while membership.holds(assignment):
                         self._check()
                         membership.consumer.poll(200)
         except Exception as error:  # The stage raises it, and so it takes the usual path.

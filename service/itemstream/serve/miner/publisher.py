@@ -8,9 +8,9 @@ from typing import NamedTuple
 from itemstream.client.transactions import Receipt, Writer
 from itemstream.mining.snapshot import Snapshot
 from itemstream.monitoring import metrics
+from itemstream.output.latest import LatestReports
 from itemstream.output.records import ROW_KINDS, RowKind
 from itemstream.output.reporter import Report
-from itemstream.output.store import Board
 from itemstream.serve.session import Session
 
 # Many small snapshots share a transaction, which takes no more of them after this long.
@@ -23,11 +23,13 @@ class Draft(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, session: Session, partition: int, writer: Writer, board: Board) -> None:
+    def __init__(
+        self, session: Session, partition: int, writer: Writer, latest: LatestReports
+    ) -> None:
         self._session = session
         self._partition = partition
         self._writer = writer
-        self._board = board
+        self._latest = latest
 
     def publish(self, drafts: Iterator[Draft]) -> None:
         """Commit the drafts, which are made only as they are needed."""
@@ -36,7 +38,7 @@ class Publisher:
                 sent = self._send_some(first, drafts)
             for report, snapshot in sent:
                 manifest = report.manifest
-                self._board.publish(report, snapshot)
+                self._latest.publish(report, snapshot)
                 metrics.SNAPSHOTS.inc()
                 metrics.SNAPSHOT_ROWS.inc(manifest.rows + manifest.rules + manifest.changes)
             metrics.LAST_SNAPSHOT.set_to_current_time()
@@ -50,7 +52,7 @@ class Publisher:
         return [self._send_manifest(draft, receipts) for draft, receipts in sending]
 
     def _send_rows(self, report: Report) -> dict[RowKind, Receipt]:
-        self._session.pulse.beat()
+        self._session.stage.beat()
         key = report.manifest.scope.encode()
         return {
             kind: self._writer.send_all(

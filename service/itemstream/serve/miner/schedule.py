@@ -40,7 +40,7 @@ class Schedule:
         self._changed_at = ended
         self._records += records
 
-    def hurry(self, now: float) -> None:
+    def publish_now(self, now: float) -> None:
         self._wanted_at = min(self._wanted_at, now)
 
     def note_round(self, began: float, ended: float) -> None:

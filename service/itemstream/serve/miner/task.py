@@ -58,12 +58,12 @@ class LogPartition:
             self.scopes, self._source = self._history.load(self._heartbeat)
             on_error.pop_all()
         self.drafts = Drafts(session.settings, self.scopes, Origin(number, instance.url), manifests)
-        self._publisher = Publisher(session, number, self._writer, instance.board)
+        self._publisher = Publisher(session, number, self._writer, instance.latest)
 
     def close(self) -> None:
         self._writer.close()
         for scope in self.scopes.scopes:
-            self._instance.board.drop(scope)
+            self._instance.latest.drop(scope)
 
     @property
     def offsets_to_restore(self) -> int:
@@ -93,9 +93,9 @@ class LogPartition:
         self._publisher.publish(self.drafts.take(head))
         self.unpublished_since = None
 
-    def tidy(self) -> None:
+    def checkpoint(self) -> None:
         if not self.is_restoring and not self.drafts:
-            self._history.tidy(self.scopes)
+            self._history.checkpoint(self.scopes)
 
     def _replay(self, records: Sequence[ConsumerRecord]) -> None:
         for entries in _merged(records):
@@ -112,7 +112,7 @@ class LogPartition:
         metrics.RESTORE_SECONDS.labels(self._source).observe(seconds)
         self._warn_of_scope_limit()
         if self.drafts:
-            self._schedule.hurry(time.monotonic())
+            self._schedule.publish_now(time.monotonic())
             transactions = sum(scope.miner.transactions for scope in self.scopes.scopes.values())
             logger.info(
                 "Restored %s[%d] from the %s in %.1f s: %d transactions, up to offset %d.",
@@ -133,7 +133,7 @@ class LogPartition:
             self._schedule.note_change(began, now, records)
             self.unpublished_since = self.unpublished_since or time.time()
         if applied.closed:  # They hold their history until they are published.
-            self._schedule.hurry(now)
+            self._schedule.publish_now(now)
         self._warn_of_scope_limit()
         return applied
 
@@ -147,10 +147,10 @@ class LogPartition:
             )
 
     def _heartbeat(self) -> None:
-        pulse = self._session.pulse
+        stage = self._session.stage
         if not self.is_restoring:
-            return pulse.beat()
-        pulse.check()  # A restore has nothing to publish, so a stop need not wait for it.
+            return stage.beat()
+        stage.check()  # A restore has nothing to publish, so a stop need not wait for it.
         if self._telling.ticks():
             logger.info("Restoring %s[%d]: %s.", *self.where, self._restore_step)
         return None

@@ -14,7 +14,7 @@ import numpy as np
 from itemstream.input.events import DEFAULT_SCOPE
 from itemstream.log.entry import NO_TIME, LogEntry
 from itemstream.settings.window import WindowSettings
-from itemstream.views.event_time import Clock
+from itemstream.views.event_time import EventTime
 from itemstream.views.trim import Trim
 from itemstream.views.windows.rules import WindowRules
 
@@ -44,7 +44,7 @@ def live_baskets(
     `window_start` says which one is meant.
     """
     rules = WindowRules(window)
-    clock = Clock() if trim is None else trim.clock.model_copy(deep=True)
+    clock = EventTime() if trim is None else trim.clock.model_copy(deep=True)
     live: OrderedDict[int, tuple[Basket, int]] = OrderedDict()
     newest: dict[str | None, int] = {}
     serials = count(1)

@@ -7,7 +7,7 @@ from kafka import TopicPartition
 
 from itemstream.client.topics import describe_topic
 from itemstream.errors import ItemstreamError
-from itemstream.ledger.store import Landmark, Ledger
+from itemstream.ledger.store import Generation, Ledger
 from itemstream.log.codec import decode
 from itemstream.output.records import ItemsetRow, Manifest, RuleRow
 from itemstream.settings.window import WindowSettings
@@ -19,7 +19,7 @@ from itemstream.tools.verify.tally import Items
 from itemstream.views.trim import Trim
 
 
-class Verdict(NamedTuple):
+class Finding(NamedTuple):
     manifest: Manifest
     differences: list[str]
 
@@ -35,7 +35,7 @@ def differences(
     return found or list(rule_differences(manifest, itemsets, rules))
 
 
-def verify(reader: Reader, scope: str | None) -> Iterator[Verdict]:
+def verify(reader: Reader, scope: str | None) -> Iterator[Finding]:
     """Judge the newest snapshot of one scope or, with None, of each. The service may be running."""
     manifests = of_scope(reader.manifests(), scope, reader.names)
     ledger, landmark = _open_ledger(reader)
@@ -43,7 +43,7 @@ def verify(reader: Reader, scope: str | None) -> Iterator[Verdict]:
         yield from _verify_partition(reader, ledger, landmark, partition, scope)
 
 
-def _open_ledger(reader: Reader) -> tuple[Ledger, Landmark]:
+def _open_ledger(reader: Reader) -> tuple[Ledger, Generation]:
     names = reader.names
     ledger = Ledger(reader.settings, reader.admin)
     landmark = ledger.read().landmark if describe_topic(reader.admin, names.ledger) else None
@@ -57,8 +57,8 @@ def _open_ledger(reader: Reader) -> tuple[Ledger, Landmark]:
 
 
 def _verify_partition(
-    reader: Reader, ledger: Ledger, landmark: Landmark, partition: int, scope: str | None
-) -> Iterator[Verdict]:
+    reader: Reader, ledger: Ledger, landmark: Generation, partition: int, scope: str | None
+) -> Iterator[Finding]:
     while True:
         # The trim is read first. A manifest that is older than it then still holds at its end.
         trim = ledger.trim(landmark, partition)
@@ -84,7 +84,7 @@ def _verify_partition(
             covered, manifest.scope, window, trim=trim, window_start=manifest.window_start
         )
         rows = reader.itemsets(manifest), reader.rules(manifest)
-        yield Verdict(manifest, differences(manifest, *rows, baskets))
+        yield Finding(manifest, differences(manifest, *rows, baskets))
 
 
 def _end(manifest: Manifest, trim: Trim | None) -> int:

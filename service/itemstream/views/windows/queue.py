@@ -11,7 +11,7 @@ from itemstream.log.entry import FOREVER
 from itemstream.mining.rows import Longs
 
 
-class Roster:
+class SlidingQueue:
     """Three columns, by transaction number. A transaction is entered first and described later."""
 
     def __init__(self) -> None:

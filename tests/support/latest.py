@@ -1,4 +1,4 @@
-"""Boards fed by a real miner, and real servers in front of them."""
+"""Reports fed by a real miner, and real servers in front of them."""
 
 import time
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import httpx
 
 from itemstream.monitoring.health import Health
+from itemstream.output.latest import LatestReports
 from itemstream.output.records import Window
 from itemstream.output.reporter import Reporter
-from itemstream.output.store import Board
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.web.server import start
@@ -20,9 +20,9 @@ LANDMARK = Window()
 class Feed:
     """Mines one scope, and publishes a snapshot after each batch."""
 
-    def __init__(self, board, scope="all", served_by=None, **settings):
+    def __init__(self, latest, scope="all", served_by=None, **settings):
         settings = MiningSettings(**settings)
-        self.board, self.served_by = board, served_by
+        self.latest, self.served_by = latest, served_by
         self.miner, self.reporter = settings.new_miner(), Reporter(scope, settings)
         self.snapshot_id = 0
 
@@ -33,22 +33,22 @@ class Feed:
         snapshot, ts = self.miner.snapshot(), time.time_ns() // 1_000_000
         report = self.reporter.report(snapshot, snapshot_id=self.snapshot_id, ts=ts, window=window)
         manifest = report.manifest.model_copy(update={"served_by": self.served_by})
-        self.board.publish(replace(report, manifest=manifest), snapshot)
+        self.latest.publish(replace(report, manifest=manifest), snapshot)
         return manifest
 
 
 class Site:
     """A ready instance's HTTP side, on a free port."""
 
-    def __init__(self, board=None, **settings):
-        self.board, self.health = board or Board(), Health()
+    def __init__(self, latest=None, **settings):
+        self.latest, self.health = latest or LatestReports(), Health()
         self.health.set_ready(True)
-        self.server = start(HttpSettings(http_port=0, **settings), self.board, self.health)
+        self.server = start(HttpSettings(http_port=0, **settings), self.latest, self.health)
         self.url = f"http://127.0.0.1:{self.server.port}"
         self.client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def feed(self, scope="all", **settings):
-        return Feed(self.board, scope, self.server.url, **settings)
+        return Feed(self.latest, scope, self.server.url, **settings)
 
     def get(self, path, headers=None, **parameters):
         return self.client.get(path, params=parameters, headers=headers)
