@@ -94,7 +94,7 @@ def count_extensions(
 
 @kernel
 def count_triangle(
-    offsets: Longs, items: Ints, rank_of: Ints, from_rank: int, ranks: int, sign: int, counts: Ints
+    offsets: Longs, items: Ints, rank_of: Ints, from_rank: int, ranks: int, sign: int, counts: Longs
 ) -> int:
     """Add to the triangular counts of all pairs whose higher rank is `from_rank` or more. Give the
     highest of those counts."""

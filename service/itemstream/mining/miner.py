@@ -73,8 +73,8 @@ class Miner:
         self._catalogue, self._review_catalogue_at = IndexedCatalogue(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
         self._history = History(folder, heartbeat or (lambda: None))
-        self._model: Model | None = None
-        self._is_deferred = False
+        # None while deferred.
+        self._model: Model | None = Model(self._history, self._thresholds, self._limits)
 
     @property
     def transactions(self) -> int:
@@ -101,7 +101,7 @@ class Miner:
         if len(numbers) and numbers.dtype.kind not in "iu":
             raise UsageError("Transactions are removed by their numbers, which are whole: 1, 2, 3.")
         numbers = numbers.astype(np.int64)
-        if self._is_deferred:
+        if self._model is None:
             self._history = self._history.without(numbers)
             return Summary(self.transactions, 0, 0, stepped=False)
         self._history.require_live(numbers)
@@ -111,10 +111,10 @@ class Miner:
 
     def defer(self) -> None:
         """Only record changes from now on. `catch_up` or `snapshot` then mines them in bulk."""
-        self._is_deferred, self._model = True, None
+        self._model = None
 
     def catch_up(self) -> Summary:
-        was_deferred = self._is_deferred
+        was_deferred = self._model is None
         rescans = self._current_model().prefut.rescans
         return self._summary([], rescans - was_deferred, not was_deferred)
 
@@ -160,7 +160,6 @@ class Miner:
     def _current_model(self) -> Model:
         if self._model is None:
             self._model = Model(self._history, self._thresholds, self._limits)
-            self._is_deferred = False
         return self._model
 
     def _insert(self, offsets: Longs, items: Ints, replaces: Longs | None) -> Summary:
@@ -170,7 +169,7 @@ class Miner:
         else:
             replaces = np.asarray(replaces, np.int64)
             self._check_replacements(replaces, len(rows))
-        if self._is_deferred:
+        if self._model is None:
             self._history = self._history.appended(rows)
             return self.retract(replaces[replaces > 0])
         model = self._current_model()

@@ -12,7 +12,8 @@ Support = float | str | Fraction | Decimal
 DEFAULT_MIN_SUPPORT = Fraction(1, 100)
 DEFAULT_MIN_COUNT = 10
 DEFAULT_MAX_ITEMSETS = 250_000
-MOST = 2**31 - 1  # Pair counts and node numbers have 31 bits.
+MOST_COUNT = 2**62
+MOST_SETS = 2**31 - 1  # Node numbers have 31 bits.
 
 
 def parse_support(value: Support) -> Fraction:
@@ -37,9 +38,9 @@ def parse_support(value: Support) -> Fraction:
     return support
 
 
-def positive(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= MOST:
-        raise UsageError(f"{name} is a whole number from 1 to {MOST:,}, not {value!r}.")
+def positive(name: str, value: object, most: int = MOST_SETS) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= most:
+        raise UsageError(f"{name} is a whole number from 1 to {most:,}, not {value!r}.")
     return int(value)
 
 
@@ -64,7 +65,8 @@ class Thresholds:
                 f"The lower support ({lower_support}) is above the minimum support "
                 f"({float(upper):g}). Lower it, or leave it for the miner to choose."
             )
-        return cls(upper, 1 if min_count is None else positive("min_count", min_count), lower)
+        floor = 1 if min_count is None else positive("min_count", min_count, MOST_COUNT)
+        return cls(upper, floor, lower)
 
     def min_count(self, transactions: int) -> int:
         return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))

@@ -13,7 +13,6 @@ import numpy as np
 
 from itemstream.errors import UsageError
 from itemstream.mining.rows import Flags, Ints, Longs, Rows
-from itemstream.mining.thresholds import MOST
 
 # Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
 SEGMENT_WEIGHT = 1 << 17
@@ -99,11 +98,6 @@ class History:
             yield segment.read_live()
 
     def appended(self, rows: Rows) -> Self:
-        if self.transactions + len(rows) > MOST:
-            raise UsageError(
-                f"One model holds at most {MOST:,} transactions. Use a window, "
-                "split the stream into scopes, or start a new landmark."
-            )
         history, start = self, 0
         while start < len(rows):
             stop = int(np.searchsorted(rows.offsets, rows.offsets[start] + SEGMENT_WEIGHT))

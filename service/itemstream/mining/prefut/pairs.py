@@ -10,8 +10,9 @@ from itemstream.mining.rows import Ints, Longs, Rows
 
 _FREE = -1
 # The sign bit of a count marks a pair that the trie tracks, so a maximum skips it for nothing.
-_TRACKED = -(2**31)
-_COUNT = 2**31 - 1
+_TRACKED = -(2**63)
+_COUNT = 2**63 - 1
+_LOW_RANK = 2**32 - 1
 # Counting a cell from two bitmaps takes about as long as adding this many occurrences of pairs.
 _CELL_COST = 4
 
@@ -26,9 +27,9 @@ class PairCounts:
     def __init__(self, ranks: int, limit: int) -> None:
         self._ranks, self._limit, self._used = ranks, limit, 0
         triangle = ranks * (ranks - 1) // 2
-        # A cell of the triangle takes a sixth of the memory of a hashed pair.
-        self._keys: Longs = np.full(0 if triangle <= 2 * limit else 2, _FREE, np.int64)
-        self._counts: Ints = np.zeros(len(self._keys) or triangle, np.int32)
+        # A cell of the triangle takes a quarter of the memory of a hashed pair.
+        self._keys: Longs = np.full(0 if triangle <= limit else 2, _FREE, np.int64)
+        self._counts: Longs = np.zeros(len(self._keys) or triangle, np.int64)
 
     def add(self, rows: Rows, rank_of: Ints, sign: int = 1, from_rank: int = 0) -> int:
         """Count the pairs with an item of `from_rank` or above. Give the highest untracked count
@@ -75,7 +76,7 @@ class PairCounts:
             keys = slots
         offsets = np.searchsorted(keys, starts)
         lower = keys - np.repeat(starts[:-1], np.diff(offsets))
-        counts = self._counts[slots].astype(np.int64)
+        counts = self._counts[slots]
         self._counts[slots] |= _TRACKED
         return Rows(offsets, lower.astype(np.int32)), counts
 
@@ -91,7 +92,7 @@ class PairCounts:
         needed = min(self._used + more, self._limit + 1) * 3 // 2 + 1
         if needed > len(self._keys):
             keys = np.full(1 << needed.bit_length(), _FREE, np.int64)
-            counts = np.zeros(len(keys), np.int32)
+            counts = np.zeros(len(keys), np.int64)
             _rehash(self._keys, self._counts, keys, counts)
             self._keys, self._counts = keys, counts
 
@@ -113,7 +114,7 @@ def _count_pairs(
     from_rank: int,
     sign: int,
     keys: Longs,
-    counts: Ints,
+    counts: Longs,
     room: int,
 ) -> tuple[int, int]:
     index = np.uint64
@@ -156,12 +157,12 @@ def _move_to_front(ranks: Longs, size: int, from_rank: int) -> None:
 
 @kernel
 def _carry_over(
-    old_keys: Longs, old_counts: Ints, new_rank: Longs, keys: Longs, counts: Ints, room: int
+    old_keys: Longs, old_counts: Longs, new_rank: Longs, keys: Longs, counts: Longs, room: int
 ) -> int:
     added = old_high = old_low = 0
     for old_slot in range(len(old_counts)):
         if len(old_keys):
-            old_high, old_low = old_keys[old_slot] >> 32, old_keys[old_slot] & _COUNT
+            old_high, old_low = old_keys[old_slot] >> 32, old_keys[old_slot] & _LOW_RANK
         elif old_low + 1 < old_high:
             old_low += 1
         else:
@@ -185,7 +186,7 @@ def _carry_over(
 
 
 @kernel
-def _rehash(old_keys: Longs, old_counts: Ints, keys: Longs, counts: Ints) -> None:
+def _rehash(old_keys: Longs, old_counts: Longs, keys: Longs, counts: Longs) -> None:
     for old_slot in range(len(old_keys)):
         if old_keys[old_slot] != _FREE:
             slot = _slot(keys, old_keys[old_slot])

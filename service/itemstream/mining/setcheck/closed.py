@@ -45,8 +45,8 @@ def mine_closed(
     )
     items = items[np.argsort(-item_counts[items], kind="stable")].astype(np.int32)
 
-    budget = _Budget(lattice.min_count, int(item_counts.max()), limits)
-    kernels.admit_all(budget.tally, budget.by_count, trie.count[short], sizes[short])
+    budget = _Budget(lattice.min_count, limits)
+    kernels.admit_all(budget.tally, budget.heap, trie.count[short], sizes[short])
     search = _Search(history, Trie.of_items(items, item_counts), trie.depth, budget)
     # Common items come first: their sets have the high counts that raise the threshold early.
     branches = [search.branch(rank) for rank in range(len(items))]
@@ -82,9 +82,9 @@ _NO_RANKS = np.empty(0, np.int32)
 class _Budget:
     """Counts the sets found and their items, and raises the threshold when either is too many."""
 
-    def __init__(self, min_count: int, highest_count: int, limits: Limits) -> None:
-        self.tally = np.array([min_count, limits.max_itemsets, 2 * limits.max_border])
-        self.by_count = np.zeros((highest_count + 1, 2), np.int64)
+    def __init__(self, min_count: int, limits: Limits) -> None:
+        self.tally = np.array([min_count, limits.max_itemsets, 2 * limits.max_border, 0])
+        self.heap = np.empty((limits.max_itemsets + 1, 2), np.int64)  # Of (count, size).
 
     @property
     def threshold(self) -> int:
@@ -116,7 +116,7 @@ class _Search:
         if root.max() > rank:
             return _NO_SETS, _NO_RANKS
         if len(root) >= self._min_size:
-            kernels.admit(budget.tally, budget.by_count, len(holders), len(root))
+            kernels.admit(budget.tally, budget.heap, len(holders), len(root))
         is_live = (counts >= budget.threshold) & (counts < len(holders))
         live, counts = companions[is_live], counts[is_live]
         is_open = live < rank
@@ -125,7 +125,7 @@ class _Search:
         bitmaps = kernels.project(*self._rows, holders, live, self._zeros)
         barred = len(live) - int(np.count_nonzero(is_open))
         flat, added = kernels.descend(
-            bitmaps, counts, barred, len(root), self._min_size, budget.tally, budget.by_count
+            bitmaps, counts, barred, len(root), self._min_size, budget.tally, budget.heap
         )
         found = flat.reshape(-1, kernels.FIELDS)
         found[0, kernels.COUNT] = len(holders)

@@ -9,7 +9,7 @@ from itemstream.mining.rows import Ints, Longs
 PARENT, ADDED_END, SIZE, COUNT, BEST_SUPERSET = range(5)
 FIELDS = 5
 # The fields of the tally of what is kept.
-THRESHOLD, SETS_LEFT, ITEMS_LEFT = range(3)
+THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT = range(4)
 # The fields of a frame of the search. Its open items are NEXT up to STOP; those before are barred.
 _FOUND, _START, _NEXT, _STOP = range(4)
 
@@ -31,14 +31,14 @@ def reduce_rows(offsets: Longs, items: Ints, rank_of: Ints, min_size: int) -> tu
 
 
 @kernel
-def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Ints]:
+def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Longs]:
     """Give, rank by rank, the rows that hold it: where each list starts, and the lists."""
     starts = np.zeros(ranks + 2, np.int64)
     for rank in items:
         starts[rank + 2] += 1
     for rank in range(ranks):
         starts[rank + 2] += starts[rank + 1]
-    holders = np.empty(len(items), np.int32)
+    holders = np.empty(len(items), np.int64)
     for row in range(len(offsets) - 1):
         for place in range(offsets[row], offsets[row + 1]):
             holders[starts[items[place] + 1]] = row
@@ -48,7 +48,7 @@ def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Ints]:
 
 @kernel
 def count_companions(
-    offsets: Longs, items: Ints, holders: Ints, zeros: Longs
+    offsets: Longs, items: Ints, holders: Longs, zeros: Longs
 ) -> tuple[Ints, Longs]:
     """Give the ranks in these rows, with their counts there. `zeros` is left as it was."""
     companions, found = np.empty(len(zeros) + 1, np.int32), 0
@@ -64,7 +64,7 @@ def count_companions(
 
 
 @kernel
-def project(offsets: Longs, items: Ints, holders: Ints, live: Ints, zeros: Longs) -> Longs:
+def project(offsets: Longs, items: Ints, holders: Longs, live: Ints, zeros: Longs) -> Longs:
     """Give a bitmap over the `holders` for each live rank. `zeros` is left as it was."""
     bitmaps = np.zeros((len(live) + 1, (len(holders) + 63) >> 6), np.int64)
     for place in range(len(live)):
@@ -78,23 +78,42 @@ def project(offsets: Longs, items: Ints, holders: Ints, live: Ints, zeros: Longs
 
 
 @kernel
-def admit(tally: Longs, by_count: Longs, count: int, size: int) -> None:
+def admit(tally: Longs, heap: Longs, count: int, size: int) -> None:
     """Charge a set to the budget, then raise the threshold until what is kept fits again."""
-    by_count[count, 0] += 1
-    by_count[count, 1] += size
+    place = tally[SETS_KEPT]
+    while place and heap[(place - 1) >> 1, 0] > count:
+        heap[place, 0], heap[place, 1] = heap[(place - 1) >> 1, 0], heap[(place - 1) >> 1, 1]
+        place = (place - 1) >> 1
+    heap[place, 0], heap[place, 1] = count, size
+    tally[SETS_KEPT] += 1
     tally[SETS_LEFT] -= 1
     tally[ITEMS_LEFT] -= size
     while tally[SETS_LEFT] < 0 or tally[ITEMS_LEFT] < 0:
-        tally[SETS_LEFT] += by_count[tally[THRESHOLD], 0]
-        tally[ITEMS_LEFT] += by_count[tally[THRESHOLD], 1]
-        tally[THRESHOLD] += 1
+        tally[THRESHOLD] = heap[0, 0] + 1
+        while tally[SETS_KEPT] and heap[0, 0] < tally[THRESHOLD]:
+            tally[SETS_LEFT] += 1
+            tally[ITEMS_LEFT] += heap[0, 1]
+            tally[SETS_KEPT] -= 1
+            _drop_lowest(heap, tally[SETS_KEPT])
 
 
 @kernel
-def admit_all(tally: Longs, by_count: Longs, counts: Longs, sizes: Longs) -> None:
+def _drop_lowest(heap: Longs, last: int) -> None:
+    place, child = 0, 1
+    while child < last:
+        child += child + 1 < last and heap[child + 1, 0] < heap[child, 0]
+        if heap[child, 0] >= heap[last, 0]:
+            break
+        heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
+        place, child = child, 2 * child + 1
+    heap[place, 0], heap[place, 1] = heap[last, 0], heap[last, 1]
+
+
+@kernel
+def admit_all(tally: Longs, heap: Longs, counts: Longs, sizes: Longs) -> None:
     for each in range(len(counts)):
         if counts[each] >= tally[THRESHOLD]:
-            admit(tally, by_count, counts[each], sizes[each])
+            admit(tally, heap, counts[each], sizes[each])
 
 
 @kernel
@@ -105,7 +124,7 @@ def descend(
     root_size: int,
     min_size: int,
     tally: Longs,
-    by_count: Longs,
+    heap: Longs,
 ) -> tuple[Longs, Longs]:
     """Find the closed supersets of a closed root that add none of the first `barred` live items.
 
@@ -158,7 +177,7 @@ def descend(
         found[entry + PARENT], found[entry + ADDED_END], found[entry + SIZE] = parent, end, size
         found[entry + COUNT], found[entry + BEST_SUPERSET] = count, best
         if size >= min_size:
-            admit(tally, by_count, count, size)
+            admit(tally, heap, count, size)
         depth += 1
         frames[depth, _FOUND], frames[depth, _START] = sets, stop
         frames[depth, _NEXT], frames[depth, _STOP] = first_open, top
