@@ -46,8 +46,9 @@ def test_a_new_topic_gets_every_basket_evenly_and_in_order(produce, deployment):
 
 
 def test_serve_reads_line_items_with_the_same_flags_or_with_none(produce, deployment):
-    flags = {"scope_path": "store", "where": ["order!=C*"], "exclude": ["post"], "fold_case": True}
-    assert produce("l.csv", LINE_ITEMS, **COLUMNS, **flags).status == 0
+    flags = {"scope_path": "store", "where": ["order!=C*"]}
+    cleaning = {"exclude": ["post"], "fold_case": True}
+    assert produce("l.csv", LINE_ITEMS, **COLUMNS, **flags, **cleaning).status == 0
     with_flags, with_none = as_served(deployment, **flags), as_served(deployment)
     assert (
         with_flags.baskets.transactions() == with_none.baskets.transactions() == [["jam"], ["tea"]]

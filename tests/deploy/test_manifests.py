@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -29,7 +30,9 @@ def options_in_container(arguments, variables):
     model = options_of(command)
     settings = settings_of(model)
     assert variables.keys() <= {setting.variable for setting in settings}
-    return load(model, read_flags(settings, flags, command, ""), IMAGE_VARIABLES | variables, set)
+    given = read_flags(settings, flags, command, "")
+    options = load(model, given, IMAGE_VARIABLES | variables, set)
+    return SimpleNamespace(**options.flat(), groups=options)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +117,7 @@ def test_a_pod_takes_its_settings_and_its_secrets(tmp_path, with_sasl):
     options = options_in_container(container["args"], variables)
 
     assert options.http_token.get_secret_value() == "the-contents-of-http-token"
-    assert options.protocol == ("SASL_SSL" if with_sasl else "PLAINTEXT")
+    assert options.groups.stream.kafka.protocol == ("SASL_SSL" if with_sasl else "PLAINTEXT")
     assert options.http_url == f"http://127.0.0.1:{options.http_port}"
     assert container["ports"] == [{"name": "http", "containerPort": options.http_port}]
     assert str(options.state_dir) == mounts["state"]

@@ -9,11 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itemstream.input import encoder
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.diagnosis import Diagnosis
 from itemstream.input.events import Events
 from itemstream.input.extractor import Extractor
 from itemstream.input.times import LATEST_TIME
 from itemstream.settings.input import InputSettings
+from itemstream.settings.items import ItemSettings
 
 STAMP = 1_700_000_000_000
 
@@ -55,9 +57,15 @@ def test_items_are_found_and_given_one_spelling(path, record, basket):
 
 def test_case_is_folded_and_items_excluded_on_request():
     record = ["Tea", "TEA", "Straße", "STRASSE", "post", "GIFT-10", "a[b]"]
-    extraction = extract(record, fold_case=True, exclude=("POST", "gift-*", "a[b]"))
-    assert baskets(extraction) == [{"tea", "strasse"}]
-    assert baskets(extract(["Tea", "tea", "post"], exclude=("POST",))) == [{"Tea", "tea", "post"}]
+
+    def cleaned(record, **settings):
+        batch = Cleaner(ItemSettings(**settings)).baskets(extract(record).events.baskets)
+        return list(map(set, batch.transactions()))
+
+    assert cleaned(record, fold_case=True, exclude=("POST", "gift-*", "a[b]")) == [
+        {"tea", "strasse"}
+    ]
+    assert cleaned(["Tea", "tea", "post"], exclude=("POST",)) == [{"Tea", "tea", "post"}]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from itemstream.mining.changes import Dates
 from itemstream.output.records import Manifest, Window
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
+from itemstream.views.miners import new_miner
 from tests.support import oracle
 from tests.support.reports import baskets
 from tests.support.streams import drifting_baskets
@@ -18,7 +19,7 @@ class Scope:
 
     def __init__(self, **settings):
         self.settings = MiningSettings(**settings)
-        self.miner = self.settings.new_miner()
+        self.miner = new_miner(self.settings)
         self.reporter = Reporter("all", self.settings)
         self.last = None
 
@@ -181,7 +182,7 @@ def test_each_window_has_its_own_changes_and_dates():
     reporter, miners = Reporter("all", settings), {}
 
     def add(start, text):
-        miner = miners.setdefault(start, settings.new_miner())
+        miner = miners.setdefault(start, new_miner(settings))
         reporter.note(miner.update(baskets(text)), start)
 
     def report(start, final=False):
@@ -206,7 +207,7 @@ def test_each_window_has_its_own_changes_and_dates():
 
 
 def test_what_is_remembered_between_reports_does_not_grow_with_the_stream():
-    miner, dates = MiningSettings(min_count=1).new_miner(), Dates()
+    miner, dates = new_miner(MiningSettings(min_count=1)), Dates()
     for number in range(200):  # Each transaction replaces the last, so its item enters and leaves.
         dates.note(miner.apply(Batch.of([[f"item {number}"]]), np.array([number])))
     assert len(dates) == 1

@@ -9,7 +9,7 @@ from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health
 from itemstream.output.latest import LatestReports
 from itemstream.serve.service import serve
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 from itemstream.tools.reader import Reader
 from tests.support import oracle
 from tests.support.waiting import eventually
@@ -97,7 +97,7 @@ def start(deployment, reader, tmp_path, caplog):
 
     def start(**settings):
         quick = {"snapshot_seconds": 0.2, "state_dir": tmp_path / "state"}
-        started.append(Running(StreamSettings(**deployment.kafka | quick | settings), reader))
+        started.append(Running(ServeSettings(**deployment.kafka | quick | settings), reader))
         return started[-1]
 
     yield start

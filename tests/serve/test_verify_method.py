@@ -7,11 +7,12 @@ import pytest
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
 from itemstream.tools.verify.snapshots import differences
+from itemstream.views.miners import new_miner
 
 
 def published(baskets, **settings):
     mining = MiningSettings(**settings)
-    miner = mining.new_miner()
+    miner = new_miner(mining)
     miner.update(baskets)
     report = Reporter("all", mining).report(miner.snapshot(), snapshot_id=1, ts=0)
     return report.manifest, list(report.itemsets), list(report.rules)

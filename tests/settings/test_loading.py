@@ -1,17 +1,24 @@
+from types import SimpleNamespace
+
 import pytest
 from pydantic import Field, SecretStr
 
 from itemstream.errors import UsageError
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.fields import settings_of
 from itemstream.settings.flags import read_flags
 from itemstream.settings.input import InputSettings
+from itemstream.settings.items import ItemSettings
 from itemstream.settings.loading import load
 from itemstream.settings.mining import MiningSettings
 
 SECRET = "hunter2-secret"
 
 
-class Options(MiningSettings, InputSettings):
+class Options(SettingsGroup):
+    mining: MiningSettings
+    input: InputSettings
+    items: ItemSettings
     token: SecretStr | None = Field(None, min_length=6, max_length=20, description="A secret.")
 
 
@@ -23,7 +30,8 @@ def loaded(tmp_path):
             flags += ("--config", str(tmp_path / "shop.toml"))
         environ = {f"ITEMSTREAM_{key.upper()}": value for key, value in variables.items()}
         given = read_flags(settings_of(Options), flags, "itemstream mine", "")
-        return load(Options, given, environ, lambda: {"http_port", *Options.model_fields})
+        options = load(Options, given, environ, lambda: {"http_port", *Options.flat_keys()})
+        return SimpleNamespace(**options.flat())
 
     return run
 
@@ -51,7 +59,7 @@ def test_a_file_as_notepad_saves_it_is_read(loaded):
 
 def test_other_commands_settings_and_unrelated_or_empty_variables_are_passed_over(loaded):
     options = loaded(toml="http_port = 1", service_host="10.0.0.1", http_port="2", min_count="")
-    assert options == Options()
+    assert vars(options) == Options().flat()
 
 
 def test_lists_come_from_each_source(loaded):

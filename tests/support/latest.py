@@ -11,6 +11,7 @@ from itemstream.output.records import Window
 from itemstream.output.reporter import Reporter
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
+from itemstream.views.miners import new_miner
 from itemstream.web.server import start
 from tests.support.reports import baskets
 
@@ -23,7 +24,7 @@ class Feed:
     def __init__(self, latest, scope="all", served_by=None, **settings):
         settings = MiningSettings(**settings)
         self.latest, self.served_by = latest, served_by
-        self.miner, self.reporter = settings.new_miner(), Reporter(scope, settings)
+        self.miner, self.reporter = new_miner(settings), Reporter(scope, settings)
         self.snapshot_id = 0
 
     def add(self, transactions, window=LANDMARK):

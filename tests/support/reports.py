@@ -5,6 +5,7 @@ from itertools import combinations
 
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
+from itemstream.views.miners import new_miner
 
 
 def baskets(text):
@@ -14,7 +15,7 @@ def baskets(text):
 
 def report_of(transactions, scope="all", **settings):
     settings = MiningSettings(**settings)
-    miner = settings.new_miner()
+    miner = new_miner(settings)
     miner.update(baskets(transactions) if isinstance(transactions, str) else transactions)
     return Reporter(scope, settings).report(miner.snapshot(), snapshot_id=1, ts=1_700_000_000_000)
 

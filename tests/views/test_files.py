@@ -1,9 +1,9 @@
 import pytest
 
 from itemstream.errors import ItemstreamError
-from itemstream.settings.window import WindowSettings
+from itemstream.settings.views import ViewSettings
 from itemstream.views.files import mine_all
-from tests.views.logs import COUNT_ALL, DAY, HOUR, MONDAY, TODAY, Record, events_of
+from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, events_of
 
 
 def mined(records, **window):
@@ -11,7 +11,7 @@ def mined(records, **window):
     return [
         (scope, bounds and bounds.start, snapshot.transactions)
         for scope, bounds, _, snapshot in mine_all(
-            parts, WindowSettings(**window), COUNT_ALL, TODAY
+            parts, ViewSettings(**window, min_count=1), TODAY
         )
     ]
 

@@ -11,7 +11,6 @@ import pytest
 
 from itemstream.errors import ItemstreamError
 from itemstream.log.codec import decode
-from itemstream.settings.input import InputSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.window import WindowSettings
 from itemstream.views import checkpoint
@@ -211,12 +210,3 @@ def test_the_first_stored_formats_are_still_read():
 def test_an_unreadable_trim_is_refused_with_the_way_out():
     with pytest.raises(ItemstreamError, match="itemstream reset"):
         Trim.decode(b"12")
-
-
-def test_a_checkpoint_is_written_under_settings_that_hold_other_groups(tmp_path):
-    class Options(InputSettings, WindowSettings):
-        pass
-
-    scopes = View(Options(window="last:3", exclude=("bag",)), COUNT_ALL)
-    assert checkpoint.save(scopes, tmp_path / "checkpoint", "log")
-    assert load(tmp_path / "checkpoint") is not None

@@ -22,7 +22,7 @@ def test_windows_are_read_as_people_type_them(text, capacity, span_ms):
 @pytest.mark.parametrize(
     "text",
     [
-        "weekly",
+        "yearly",
         "24h",
         "daily:2",
         "last",
@@ -48,8 +48,8 @@ def test_a_grace_is_a_duration_or_a_number_of_seconds():
 
 
 def test_two_spellings_of_one_window_mean_the_same():
-    meaning = WindowSettings(window="last:24h").window_meaning()
-    assert meaning == WindowSettings(window="last:1d", grace="1440m", max_scopes=1).window_meaning()
-    assert meaning == WindowSettings(**meaning).window_meaning()
-    assert meaning != WindowSettings(window="last:24h", grace="1h").window_meaning()
-    assert WindowSettings(grace="1h").window_meaning() == WindowSettings().window_meaning()
+    meaning = WindowSettings(window="last:24h").meaning()
+    assert meaning == WindowSettings(window="last:1d", grace="1440m", max_scopes=1).meaning()
+    assert meaning == WindowSettings(**meaning).meaning()
+    assert meaning != WindowSettings(window="last:24h", grace="1h").meaning()
+    assert WindowSettings(grace="1h").meaning() == WindowSettings().meaning()

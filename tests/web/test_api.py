@@ -9,9 +9,11 @@ from math import prod
 
 import pytest
 
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.extractor import Extractor
 from itemstream.output.latest import LatestReports
 from itemstream.settings.input import InputSettings
+from itemstream.settings.items import ItemSettings
 from itemstream.web import queries
 from tests.support import oracle
 from tests.support.latest import Site
@@ -199,9 +201,10 @@ def test_names_may_hold_any_character(site):
 def test_items_are_spelled_in_queries_as_in_baskets(new_site, fold_case):
     typed = [" Cafe\u0301 ", "STRAẞE"]
     record = json.dumps(typed).encode()
-    read = Extractor(InputSettings(fold_case=fold_case)).read([record], [None], [0])
+    read = Extractor(InputSettings()).read([record], [None], [0])
     site = new_site(LatestReports(fold_case=fold_case))
-    site.feed(min_count=1).add(read.events.baskets.transactions())
+    cleaned = Cleaner(ItemSettings(fold_case=fold_case)).baskets(read.events.baskets)
+    site.feed(min_count=1).add(cleaned.transactions())
     assert site.ask("count", item=typed)["count"] == 1
     assert site.ask("rules", item=typed[0], consequent=typed[1])["total"] == 1
     assert site.ask("count", item="CAFÉ")["count"] == fold_case

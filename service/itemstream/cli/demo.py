@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from itemstream.settings.base import Placeholder
+from itemstream.settings.base import Placeholder, SettingsGroup
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.kafka import KafkaSettings, Topic
 from itemstream.settings.loading import load
@@ -16,7 +16,7 @@ from itemstream.settings.mining import MiningSettings
 logger = logging.getLogger(__name__)
 
 
-class Options(HttpSettings, MiningSettings):
+class Options(SettingsGroup):
     """The demo"""
 
     seconds: float | None = Field(
@@ -30,6 +30,8 @@ class Options(HttpSettings, MiningSettings):
         None, description="The brokers for --shop-only. The whole demo always starts its own."
     )
     input_topic: Topic = Field("transactions", description="The topic for --shop-only.")
+    http: HttpSettings
+    mining: MiningSettings
 
 
 def run(options: Options) -> int:
@@ -44,7 +46,7 @@ def run(options: Options) -> int:
         if shop_target:
             run_shop(shop_target, options.seconds)
         else:
-            run_demo(options, options, options.seconds)
+            run_demo(options.mining, options.http, options.seconds)
     return 0
 
 

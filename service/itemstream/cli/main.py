@@ -55,10 +55,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def options_of(command: str) -> type["SettingsGroup"]:
     """Give a command's settings, with those of logging, which every command has."""
+    from pydantic import create_model
+
     from itemstream.settings.logs import LogSettings
 
     own: type[SettingsGroup] = import_module(f"itemstream.cli.{command}").Options
-    return own if issubclass(own, LogSettings) else type("Options", (own, LogSettings), {})
+    return create_model("Options", __base__=own, __doc__=own.__doc__, logs=(LogSettings, ...))
 
 
 def _choose_command(first: Sequence[str]) -> str:
@@ -93,7 +95,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 
     from itemstream.monitoring.logs import configure
 
-    configure(options)  # type: ignore[arg-type]  # options_of made it a LogSettings.
+    configure(options.logs)  # type: ignore[attr-defined]  # options_of added it.
     return int(import_module(f"itemstream.cli.{command}").run(options))
 
 

@@ -9,22 +9,28 @@ from typing import Self
 
 from pydantic import model_validator
 
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.files import FileSettings
-from itemstream.settings.mining import MiningSettings
 from itemstream.settings.output import OutputSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.settings.views import ViewChoice, ViewsSettings
 
 logger = logging.getLogger(__name__)
 
 HIT_A_LIMIT = 3
 
 
-class Options(MiningSettings, OutputSettings, FileSettings, WindowSettings):
+class Options(SettingsGroup):
+    source: FileSettings
+    counting: ViewsSettings
+    choice: ViewChoice
+    output: OutputSettings
+
     @model_validator(mode="after")
     def _check_time(self) -> Self:
-        if self.is_timed and self.time_path is None:
+        windowing = self.counting.named(self.choice.view).windowing
+        if windowing.is_timed and self.source.records.time_path is None:
             raise ValueError(
-                f"--window {self.window} needs --time-path, as a file has no Kafka timestamps."
+                f"--window {windowing.window} needs --time-path, as a file has no Kafka timestamps."
             )
         return self
 
@@ -34,10 +40,12 @@ def run(options: Options) -> int:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
+    from itemstream.input.cleaning import Cleaner
     from itemstream.input.files.reading import read_events
 
     now = time.time_ns() // 1_000_000
-    parts = read_events(options, now)
+    view = options.counting.named(options.choice.view)
+    parts = read_events(options.source, now, Cleaner(view.items))
     # Most faults in a file show at once, before the kernels are waited for.
     first_parts = list(islice(parts, 1))
 
@@ -49,12 +57,12 @@ def run(options: Options) -> int:
 
     compile_kernels(lambda: logger.info("Compiling the mining kernels. This happens only once."))
     hit_limit = False
-    for number, result in enumerate(mine_all(chain(first_parts, parts), options, options, now)):
+    for number, result in enumerate(mine_all(chain(first_parts, parts), view, now)):
         start, end = result.bounds or (None, None)
-        window = Window(name=options.window, start=start, end=end, final=bool(result.bounds))
-        reporter = Reporter(result.scope, options)
+        window = Window(name=view.windowing.window, start=start, end=end, final=bool(result.bounds))
+        reporter = Reporter(result.scope, view.mining)
         report = reporter.report(result.snapshot, snapshot_id=number + 1, ts=now, window=window)
         manifest = report.manifest.model_copy(update={"late": result.late})
-        print_report(manifest, report.itemsets, report.rules, options, first=not number)
+        print_report(manifest, report.itemsets, report.rules, options.output, first=not number)
         hit_limit |= manifest.hit_limit
     return HIT_A_LIMIT if hit_limit else 0

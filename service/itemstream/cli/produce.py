@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from itemstream.errors import ItemstreamError
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.files import FileSettings
+from itemstream.settings.items import ItemSettings
 from itemstream.settings.kafka import KafkaSettings
 
 if TYPE_CHECKING:
@@ -19,22 +21,25 @@ logger = logging.getLogger(__name__)
 _MAX_VALUE_BYTES = 1_000_000  # What Kafka's default limits leave for one value.
 
 
-class Options(FileSettings, KafkaSettings):
+class Options(SettingsGroup):
     """Producing."""
 
     partitions: int = Field(
         3, ge=1, le=1000, description="Partitions of the input topic, if it has to be created."
     )
+    source: FileSettings
+    items: ItemSettings
+    kafka: KafkaSettings
 
 
 def run(options: Options) -> int:
     from itemstream.input.outgoing import Outgoing
     from itemstream.tools.produce import Sender
 
-    if not options.is_standard_input and options.file.is_file():
+    if not options.source.is_standard_input and options.source.file.is_file():
         _check(options)
-    outgoing = Outgoing(options)
-    sender = Sender(options, options.partitions)
+    outgoing = Outgoing(options.source.records)
+    sender = Sender(options.kafka, options.partitions)
     with closing(_sendable(options, "Sending")) as records:
         try:
             sender.send((record.key, record.value) for record in outgoing.select(records))
@@ -43,7 +48,9 @@ def run(options: Options) -> int:
                 logger.warning("Stopped after %s records were sent.", f"{sender.confirmed:,}")
             raise
     filtered = f" --where left out {outgoing.filtered:,}." if outgoing.filtered else ""
-    logger.info("Sent %s records to %s.%s", f"{sender.confirmed:,}", options.input_topic, filtered)
+    logger.info(
+        "Sent %s records to %s.%s", f"{sender.confirmed:,}", options.kafka.input_topic, filtered
+    )
     return 0
 
 
@@ -58,13 +65,15 @@ def _check(options: Options) -> None:
 
 
 def _sendable(options: Options, activity: str) -> Generator["Record", None, None]:
+    from itemstream.input.cleaning import Cleaner
     from itemstream.input.files.records import read_records
 
-    limit = min(_MAX_VALUE_BYTES, options.max_record_bytes)
-    for record in read_records(options, activity):
+    limit = min(_MAX_VALUE_BYTES, options.source.records.max_record_bytes)
+    for record in read_records(options.source, activity, Cleaner(options.items)):
         if len(record.value) > limit:
             raise ItemstreamError(
-                f"{options.file}, line {record.line}: the record has {len(record.value):,} bytes, "
-                f"and one of over {limit:,} cannot be sent. Shorten or remove it."
+                f"{options.source.file}, line {record.line}: the record has "
+                f"{len(record.value):,} bytes, and one of over {limit:,} cannot be sent. Shorten "
+                "or remove it."
             )
         yield record

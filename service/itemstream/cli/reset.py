@@ -6,18 +6,20 @@ import sys
 from pydantic import Field
 
 from itemstream.errors import ItemstreamError
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.kafka import KafkaSettings
 
 logger = logging.getLogger(__name__)
 
 
-class Options(KafkaSettings):
+class Options(SettingsGroup):
     """Resetting"""
 
     yes: bool = Field(False, description="Do not ask first. Only a terminal is ever asked.")
     wait_seconds: float = Field(
         15, ge=0, description="How long to wait for instances to stop, before refusing."
     )
+    kafka: KafkaSettings
 
 
 def run(options: Options) -> int:
@@ -29,8 +31,8 @@ def run(options: Options) -> int:
         if options.yes or not sys.stdin.isatty():
             return
         print(
-            f"This discards for good the history behind {options.output_topic} at "
-            f"{options.bootstrap_servers}, and its snapshots. Go on? [y/N] ",
+            f"This discards for good the history behind {options.kafka.output_topic} at "
+            f"{options.kafka.bootstrap_servers}, and its snapshots. Go on? [y/N] ",
             end="",
             file=sys.stderr,
             flush=True,
@@ -38,14 +40,16 @@ def run(options: Options) -> int:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise ItemstreamError("Nothing was discarded.")
 
-    with plain_errors(options), Reader(options) as reader:
+    with plain_errors(options.kafka), Reader(options.kafka) as reader:
         discarded = reset(reader, options.wait_seconds, confirm)
     if discarded:
         logger.info(
             "The history behind %s is discarded. The next `itemstream serve` counts what the "
             "input topic still holds or, with --start-from latest, only what comes after it.",
-            options.output_topic,
+            options.kafka.output_topic,
         )
     else:
-        logger.info("%s has no history, so there is nothing to discard.", options.output_topic)
+        logger.info(
+            "%s has no history, so there is nothing to discard.", options.kafka.output_topic
+        )
     return 0

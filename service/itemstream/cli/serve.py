@@ -6,12 +6,14 @@ import sys
 import threading
 from contextlib import closing
 
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.http import HttpSettings
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 
 
-class Options(StreamSettings, HttpSettings):
-    """Serving"""
+class Options(SettingsGroup):
+    stream: ServeSettings
+    http: HttpSettings
 
 
 def run(options: Options) -> int:
@@ -26,10 +28,10 @@ def run(options: Options) -> int:
     from itemstream.web import server
 
     _tune_interpreter()
-    latest = LatestReports(fold_case=options.fold_case)
+    latest = LatestReports(fold_case=options.stream.counting.main.items.fold_case)
     health = Health()
-    with closing(server.start(options, latest, health)) as http:
-        serve(options, latest, health, stop, http.url)
+    with closing(server.start(options.http, latest, health)) as http:
+        serve(options.stream, latest, health, stop, http.url)
     return 0
 
 

@@ -6,6 +6,7 @@ import sys
 from pydantic import Field
 
 from itemstream.errors import ItemstreamError
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.output import OutputSettings
 from itemstream.settings.scope import ScopeChoice
@@ -13,13 +14,16 @@ from itemstream.settings.scope import ScopeChoice
 logger = logging.getLogger(__name__)
 
 
-class Options(KafkaSettings, ScopeChoice, OutputSettings):
+class Options(SettingsGroup):
     """What to show"""
 
     follow: bool = Field(False, description="Go on to print each new snapshot, until Ctrl-C.")
     final: bool = Field(
-        False, description="Only the final snapshots of hourly or daily windows that have closed."
+        False, description="Only the final snapshots of calendar windows that have closed."
     )
+    kafka: KafkaSettings
+    choice: ScopeChoice
+    output: OutputSettings
 
 
 def run(options: Options) -> int:
@@ -27,9 +31,9 @@ def run(options: Options) -> int:
     from itemstream.output.console.printing import print_report
     from itemstream.tools.reader import Reader, RecordsGoneError, newest, of_scope
 
-    scope = options.scope
+    scope = options.choice.scope
     printed = 0
-    with plain_errors(options), Reader(options) as reader:
+    with plain_errors(options.kafka), Reader(options.kafka) as reader:
         if options.follow:
             logger.info("Following %s. Stop with Ctrl-C.", reader.names.snapshots)
             manifests = (one for one in reader.follow() if scope in (None, one.scope))
@@ -40,15 +44,15 @@ def run(options: Options) -> int:
             if options.final and not manifest.final:
                 continue
             try:
-                itemsets = [] if options.only == "rules" else reader.itemsets(manifest)
-                rules = [] if options.only == "itemsets" else reader.rules(manifest)
+                itemsets = [] if options.output.only == "rules" else reader.itemsets(manifest)
+                rules = [] if options.output.only == "itemsets" else reader.rules(manifest)
             except RecordsGoneError as error:
                 # A final manifest outlives its rows, and a follower will be given newer ones.
                 if not (options.final or options.follow):
                     raise
                 logger.warning("%s", error)
                 continue
-            print_report(manifest, itemsets, rules, options, first=not printed)
+            print_report(manifest, itemsets, rules, options.output, first=not printed)
             sys.stdout.flush()
             printed += 1
     if not printed:

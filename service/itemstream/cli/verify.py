@@ -1,13 +1,15 @@
 """`itemstream verify`: recounts the newest snapshot from the log."""
 
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.scope import ScopeChoice
 
 _DIFFERENCES_SHOWN = 20
 
 
-class Options(KafkaSettings, ScopeChoice):
-    """Verifying"""
+class Options(SettingsGroup):
+    kafka: KafkaSettings
+    choice: ScopeChoice
 
 
 def run(options: Options) -> int:
@@ -17,8 +19,8 @@ def run(options: Options) -> int:
     from itemstream.tools.verify.snapshots import verify
 
     status = 0
-    with plain_errors(options), Reader(options) as reader:
-        for manifest, differences in verify(reader, options.scope):
+    with plain_errors(options.kafka), Reader(options.kafka) as reader:
+        for manifest, differences in verify(reader, options.choice.scope):
             which = f"Snapshot {manifest.snapshot_id} of the scope {manifest.scope!r}"
             if differences:
                 status = 1

@@ -11,7 +11,7 @@ from kafka.structs import ConsumerGroupMetadata, MemberState
 
 from itemstream.client.connection import new_consumer
 from itemstream.errors import StaleError
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.kafka import KafkaSettings
 
 # Also how long a rebalance waits for a member that is alive but busy.
 _POLL_INTERVAL_SECONDS = 45
@@ -40,9 +40,14 @@ class GroupMember:
     """Partitions arrive paused. Whoever wants their records seeks, and resumes them."""
 
     def __init__(
-        self, settings: StreamSettings, group: str, partitions: list[TopicPartition], **config: Any
+        self,
+        settings: KafkaSettings,
+        group: str,
+        partitions: list[TopicPartition],
+        session_seconds: float,
+        **config: Any,
     ) -> None:
-        session_milliseconds = int(settings.session_timeout_seconds * 1000)
+        session_milliseconds = int(session_seconds * 1000)
         self.consumer = new_consumer(
             settings,
             group_id=group,

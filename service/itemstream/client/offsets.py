@@ -1,16 +1,17 @@
 """Where partitions begin and end, and reading one to an end that no open transaction hides."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.consumer.fetcher import ConsumerRecord
 from kafka.protocol.consumer import OffsetSpec
 
 from itemstream.client.connection import new_consumer
 from itemstream.settings.kafka import KafkaSettings
 
 Offsets = dict[TopicPartition, int]
-_STALL_SECONDS = 60
+STALL_SECONDS = 150  # Longer than a dead miner's open transaction can hold readers back.
 
 
 def first_offsets(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) -> Offsets:
@@ -27,10 +28,38 @@ def written_ends(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) 
     return _list(admin, partitions, OffsetSpec.LATEST, "read_uncommitted")
 
 
+def scan(
+    consumer: KafkaConsumer,
+    where: TopicPartition,
+    start: int,
+    end: int,
+    check: Callable[[], None] = lambda: None,
+) -> Iterator[ConsumerRecord]:
+    """Yield the committed records from `start` up to but without `end`.
+
+    An open transaction before `end` is waited for. `check` is called meanwhile, and may raise.
+    """
+    consumer.assign([where])
+    consumer.seek(where, start)
+    position, stalls_at = start, time.monotonic() + STALL_SECONDS
+    # Markers and aborted records leave gaps, so only the position tells when the end has come.
+    while position < end:
+        check()
+        # A poll that finds only markers waits out its time, so that is kept short.
+        yield from (one for one in consumer.poll(20).get(where, ()) if one.offset < end)
+        if (reached := consumer.position(where, 1000) or position) > position:
+            position, stalls_at = reached, time.monotonic() + STALL_SECONDS
+        elif time.monotonic() > stalls_at:
+            raise errors.KafkaTimeoutError(
+                f"{where.topic}[{where.partition}] gave nothing past offset {position} for "
+                f"{STALL_SECONDS} s"
+            )
+
+
 def read_settled(
     settings: KafkaSettings,
     admin: KafkaAdminClient,
-    partition: TopicPartition,
+    where: TopicPartition,
     check: Callable[[], None],
     start: int = 0,
 ) -> tuple[dict[bytes, bytes], int]:
@@ -38,25 +67,13 @@ def read_settled(
 
     A dead writer's open transaction can hide later commits, so this waits until it is settled.
     """
-    values: dict[bytes, bytes] = {}
-    end = written_ends(admin, [partition])[partition]
+    end = written_ends(admin, [where])[where]
     if end <= start:
-        return values, start
-    position = max(start, first_offsets(admin, [partition])[partition])
+        return {}, start
+    start = max(start, first_offsets(admin, [where])[where])
     with new_consumer(settings, fetch_max_wait_ms=100) as consumer:
-        consumer.assign([partition])
-        consumer.seek(partition, position)
-        stalls_at = time.monotonic() + _STALL_SECONDS
-        while position < end:
-            check()
-            for record in consumer.poll(20).get(partition, ()):
-                if record.key is not None and record.value is not None:
-                    values[record.key] = record.value
-            if (reached := consumer.position(partition, 1000)) > position:
-                position, stalls_at = reached, time.monotonic() + _STALL_SECONDS
-            elif time.monotonic() > stalls_at:
-                raise errors.KafkaTimeoutError(f"{partition.topic} gives nothing past {position}.")
-    return values, position
+        records = scan(consumer, where, start, end, check)
+        return {one.key: one.value for one in records if None not in (one.key, one.value)}, end
 
 
 def _list(

@@ -12,13 +12,14 @@ from itemstream.output.records import Window
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
 from itemstream.timer import now_milliseconds
+from itemstream.views.miners import new_miner
 
 
 def mine_directly(
     till: Till, settings: MiningSettings, latest: LatestReports, health: Health
 ) -> None:
     """Do without Kafka: the service's miner and reports, with one batch to each snapshot."""
-    miners = {store: settings.new_miner() for store in STORES}
+    miners = {store: new_miner(settings) for store in STORES}
     reporters = {store: Reporter(store, settings) for store in STORES}
     total = 0
     for snapshot_id, sales in enumerate(till.sales(SNAPSHOT_SECONDS), 1):

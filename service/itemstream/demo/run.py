@@ -26,7 +26,7 @@ from itemstream.serve.service import serve
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.mining import MiningSettings
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 from itemstream.web.server import PortInUseError, Server, start
 
 _PRINT_SECONDS = 5.0  # Where output is not a terminal, and so cannot be redrawn.
@@ -91,7 +91,7 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="itemstream-demo-"))
             settings = _service_settings(mining, address, Path(folder))
             stack.callback(workers.close)
-            workers.start("shop", lambda: send_to_kafka(till, settings))
+            workers.start("shop", lambda: send_to_kafka(till, settings.kafka))
             workers.start(
                 "serve", lambda: serve(settings, latest, health, workers.stop, server.url)
             )
@@ -121,16 +121,10 @@ def _serve_page(http: HttpSettings, latest: LatestReports, health: Health) -> Se
         return start(http.model_copy(update={"http_port": 0}), latest, health)
 
 
-def _service_settings(mining: MiningSettings, address: str, folder: Path) -> StreamSettings:
-    return StreamSettings(
-        **mining.model_dump(include=set(MiningSettings.model_fields)),
-        bootstrap_servers=address,
-        scope_path="store",
-        window=WINDOW,
-        snapshot_seconds=SNAPSHOT_SECONDS,
-        log_partitions=1,
-        state_dir=folder,
-    )
+def _service_settings(mining: MiningSettings, address: str, folder: Path) -> ServeSettings:
+    own = {"scope_path": "store", "window": WINDOW, "snapshot_seconds": SNAPSHOT_SECONDS}
+    places = {"bootstrap_servers": address, "log_partitions": 1, "state_dir": folder}
+    return ServeSettings.model_validate(mining.flat() | own | places)
 
 
 def _wait_for_results(latest: LatestReports, health: Health, workers: _Workers) -> None:

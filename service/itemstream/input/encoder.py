@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from itemstream.input.cleaning import Cleaner
 from itemstream.input.documents import brief, describe
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.mining.batch import Batch
-from itemstream.mining.items import DROPPED, Catalogue, RawItem
+from itemstream.mining.items import DROPPED, Catalogue, RawItem, item_name
 from itemstream.mining.rows import Rows, offsets_of
 from itemstream.settings.input import InputSettings
 
@@ -22,15 +21,14 @@ _TOO_LONG = -2
 
 
 class _Spellings(dict[RawItem, bytes]):
-    """Maps items as they were sent to packed numbers, so that each is cleaned only once."""
+    """Maps items as they were sent to packed numbers, so that each is spelled only once."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.catalogue = Catalogue()
-        self._cleaner = Cleaner(settings)
         self._max_length = settings.max_item_length
 
     def __missing__(self, value: RawItem) -> bytes:
-        name = self._cleaner.name(value)
+        name = item_name(value)
         if len(name) > self._max_length:
             return np.int32(_TOO_LONG).tobytes()
         packed = self.catalogue[name]

@@ -14,7 +14,7 @@ from itemstream.ledger.names import Names
 from itemstream.ledger.store import Generation, Head, Ledger
 from itemstream.ledger.topics import Topics
 from itemstream.output.records import Gap
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 from itemstream.timer import now_milliseconds
 
 logger = logging.getLogger(__name__)
@@ -25,10 +25,10 @@ _SCOPED_LOG_PARTITIONS = 12
 
 class Generations:
     def __init__(
-        self, settings: StreamSettings, admin: KafkaAdminClient, topics: Topics, ledger: Ledger
+        self, settings: ServeSettings, admin: KafkaAdminClient, topics: Topics, ledger: Ledger
     ) -> None:
         self._settings = settings
-        self._names = Names.of(settings)
+        self._names = Names.of(settings.kafka)
         self._admin = admin
         self._topics = topics
         self._ledger = ledger
@@ -47,11 +47,14 @@ class Generations:
         found = describe_topic(self._admin, self._names.input)
         source = found or self._topics.wait_for_input()
         # All that a topic holds came after the start, if the topic itself did.
-        landmark = known or self._begin(source, self._settings.start_from if found else "earliest")
+        landmark = known or self._begin(
+            source, self._settings.service.start_from if found else "earliest"
+        )
         self._check_meaning(landmark)
         self._check_log(landmark)
         self._topics.check_history_is_kept()
-        snapshots = self._topics.ensure_outputs(landmark.log_partitions)
+        self._topics.ensure_rejected()
+        snapshots = self._topics.ensure_outputs(self._names, landmark.log_partitions)
         if snapshots.id != landmark.snapshots_id:
             landmark = self._outlive_manifests(landmark, snapshots)
         if source.id == landmark.input_id:
@@ -67,7 +70,7 @@ class Generations:
 
     def pass_gap(self, landmark: Generation, gap: Gap, cause: str, **changes: object) -> Generation:
         """Stop at a gap in the input or, if the operator chose so, put it on record and go on."""
-        if not self._settings.accept_gaps:
+        if not self._settings.service.accept_gaps:
             raise ItemstreamError(
                 f"{cause} To go on with the records that are there, start with --accept-gaps, and "
                 f"every manifest will list the gap. To count afresh, {START_OVER}."
@@ -110,10 +113,10 @@ class Generations:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
-        default = _SCOPED_LOG_PARTITIONS if settings.scope_path else 1
-        log = self._topics.ensure_log(settings.log_partitions or default)
+        default = _SCOPED_LOG_PARTITIONS if settings.input.scope_path else 1
+        log = self._topics.ensure_log(settings.service.log_partitions or default)
         self._check_partitions_wanted(log.partitions)
-        snapshots = self._topics.ensure_outputs(log.partitions)
+        snapshots = self._topics.ensure_outputs(self._names, log.partitions)
 
         def begin(head: Head) -> Head:
             if head.landmark:
@@ -127,7 +130,7 @@ class Generations:
             inputs = [TopicPartition(names.input, number) for number in range(source.partitions)]
             find = first_offsets if start_from == "earliest" else stable_ends
             landmark = Generation(
-                meaning=settings.history_meaning(),
+                meaning=settings.meaning(),
                 input_id=source.id,
                 start_offsets={one.partition: at for one, at in find(self._admin, inputs).items()},
                 log_id=log.id,
@@ -145,7 +148,7 @@ class Generations:
         return any(written_ends(self._admin, partitions).values())
 
     def _check_meaning(self, landmark: Generation) -> None:
-        now = self._settings.history_meaning()
+        now = self._settings.meaning()
         changes = [
             f"--{key.replace('_', '-')} was {_spell(then)} and is now {_spell(now.get(key))}"
             for key, then in (dict.fromkeys(now) | landmark.meaning).items()
@@ -175,7 +178,7 @@ class Generations:
         self._check_partitions_wanted(log.partitions)
 
     def _check_partitions_wanted(self, partitions: int) -> None:
-        if (wanted := self._settings.log_partitions) not in (None, partitions):
+        if (wanted := self._settings.service.log_partitions) not in (None, partitions):
             raise ItemstreamError(
                 f"--log-partitions is {wanted}, but the log {self._names.log} has {partitions}, "
                 "and their number fixes where a scope's history lies. Leave it out, or "

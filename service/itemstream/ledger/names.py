@@ -4,7 +4,8 @@ import uuid
 from dataclasses import dataclass
 from typing import Self
 
-from itemstream.settings.kafka import DERIVED_TOPICS, KafkaSettings
+from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.views import MAIN_VIEW
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +23,21 @@ class Names:
     group_id: str
 
     @classmethod
-    def of(cls, settings: KafkaSettings) -> Self:
+    def of(cls, settings: KafkaSettings, view: str = MAIN_VIEW) -> Self:
+        """Give the names as one view sees them. Its manifests and rows have topics of their own."""
         output = settings.output_topic
+        own = output if view == MAIN_VIEW else f"{output}.{view}"
         return cls(
             input=settings.input_topic,
-            itemsets=output,
+            itemsets=own,
             group_id=settings.group_id or output,
-            **{suffix: f"{output}.{suffix}" for suffix in DERIVED_TOPICS},
+            **{end: f"{own}.{end}" for end in ("snapshots", "rules", "changes")},
+            **{end: f"{output}.{end}" for end in ("rejected", "log", "ledger")},
         )
+
+    @property
+    def row_topics(self) -> list[str]:
+        return [self.itemsets, self.rules, self.changes]
 
     @property
     def intake_group(self) -> str:

@@ -13,8 +13,7 @@ from itemstream.errors import ItemstreamError, StaleError
 from itemstream.ledger import store as ledger
 from itemstream.ledger.names import Names
 from itemstream.monitoring.health import StageHealth
-from itemstream.output.records import ROW_KINDS
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.service import ServiceSettings
 
 logger = logging.getLogger(__name__)
 
@@ -28,16 +27,12 @@ _PAUSES = 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2, 0
 
 class Topics:
     def __init__(
-        self, settings: StreamSettings, admin: KafkaAdminClient, stage: StageHealth
+        self, admin: KafkaAdminClient, names: Names, settings: ServiceSettings, stage: StageHealth
     ) -> None:
-        self._settings = settings
-        self._names = Names.of(settings)
         self._admin = admin
+        self._names = names
+        self._settings = settings
         self._stage = stage
-
-    @property
-    def row_topics(self) -> list[str]:
-        return [getattr(self._names, kind) for kind in ROW_KINDS]
 
     def wait_for_input(self) -> TopicFacts:
         name = self._names.input
@@ -67,24 +62,26 @@ class Topics:
     def ensure_log(self, partitions: int) -> TopicFacts:
         return self._ensure(self._names.log, partitions, _KEPT)
 
-    def ensure_outputs(self, partitions: int) -> TopicFacts:
-        """Make the output topics fit for a log of that many partitions, and give the manifests'.
+    def ensure_outputs(self, names: Names, partitions: int) -> TopicFacts:
+        """Make a view's topics fit for a log of that many partitions, and give the manifests'.
 
         A reader that starts first may have had them made with the broker's defaults.
         """
-        names = self._names
         retention = str(int(self._settings.row_retention_hours * 3_600_000))
-        for name in self.row_topics:
+        for name in names.row_topics:
             configs = _UNCOMPACTED | {"retention.ms": retention}
             self._grow(name, self._ensure(name, partitions, configs), partitions)
             self._require(name, _UNCOMPACTED, "a snapshot's rows share one key")
         facts = self._ensure(names.snapshots, partitions, _COMPACTED | _KEPT_SMALL)
         self._grow(names.snapshots, facts, partitions)
         self._compact(names.snapshots)
-        self._ensure(names.rejected, 1, _UNCOMPACTED)
-        with suppress(BrokerRefusedError):  # The right to write to it is enough.
-            self._require(names.rejected, _UNCOMPACTED, "rejected records have no key")
         return facts
+
+    def ensure_rejected(self) -> None:
+        name = self._names.rejected
+        self._ensure(name, 1, _UNCOMPACTED)
+        with suppress(BrokerRefusedError):  # The right to write to it is enough.
+            self._require(name, _UNCOMPACTED, "rejected records have no key")
 
     def check_history_is_kept(self) -> None:
         self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")

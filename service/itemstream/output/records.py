@@ -1,9 +1,11 @@
 """Every record of the output topics. Each is flat JSON whose fields keep one type."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from itemstream.errors import ItemstreamError
 
 Count = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -261,3 +263,16 @@ class Manifest(SnapshotRecord):
     def with_gaps(self, gaps: Sequence[Gap]) -> Self:
         """Give a copy that counts all the gaps, oldest first, and lists the newest."""
         return self.model_copy(update={"input_gaps": len(gaps), "gaps": list(gaps[-MAX_GAPS:])})
+
+
+Row = TypeVar("Row", bound=SnapshotRecord)
+
+
+def parse_record(model: type[Row], value: bytes | None, topic: str) -> Row:
+    try:
+        return model.model_validate_json(value or b"")
+    except ValidationError:
+        raise ItemstreamError(
+            f"The topic {topic} holds a record of a newer itemstream, or of another program. "
+            "Upgrade, or choose another --output-topic."
+        ) from None

@@ -7,7 +7,7 @@ escaped once for each item, not for each row, and nothing is kept from one call 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,9 +27,8 @@ from itemstream.output.labels import (
     stable_id,
 )
 from itemstream.output.ranking import Interest
-from itemstream.output.records import ChangeRow, ItemsetRow, Manifest, RuleRow, SnapshotRecord
+from itemstream.output.records import ChangeRow, ItemsetRow, Manifest, Row, RuleRow
 
-Row = TypeVar("Row", bound=SnapshotRecord)
 Picks = Sequence[int] | NDArray[np.integer[Any]]
 _ROWS_AT_ONCE = 8_192
 _VERDICTS = {YES: b"true", NO: b"false", UNKNOWN: b"null"}

@@ -18,7 +18,7 @@ from itemstream.serve.miner.loop import run_miner
 from itemstream.serve.recovery import keep_trying
 from itemstream.serve.session import Session, open_session
 from itemstream.serve.state_folder import StateFolder
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ STOP_SECONDS = 20
 
 
 def serve(
-    settings: StreamSettings,
+    settings: ServeSettings,
     latest: LatestReports,
     health: Health,
     stop: threading.Event,
@@ -42,9 +42,11 @@ def serve(
         landmark = _prepare(settings, intake)
         if landmark is None or stop.is_set():
             return
-        with closing(StateFolder(settings.state_dir, settings.output_topic)) as folder:
+        with closing(
+            StateFolder(settings.service.state_dir, settings.kafka.output_topic)
+        ) as folder:
             instance = Instance(
-                latest, url, folder, Names.of(settings).new_intake_transactional_id()
+                latest, url, folder, Names.of(settings.kafka).new_intake_transactional_id()
             )
             stages = {
                 stage.name: _start(work, settings, instance, stage, landmark)
@@ -59,7 +61,7 @@ def serve(
         stop.set()
 
 
-def _prepare(settings: StreamSettings, stage: StageHealth) -> Generation | None:
+def _prepare(settings: ServeSettings, stage: StageHealth) -> Generation | None:
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
 
     def prepare() -> Generation:
@@ -68,16 +70,16 @@ def _prepare(settings: StreamSettings, stage: StageHealth) -> Generation | None:
         stage.not_ready("compiling the kernels")
         notice = "Compiling the mining kernels. This happens only once."
         compile_kernels(lambda: logger.info(notice), stage.check)
-        logger.info("Mining %s into %s.", settings.input_topic, settings.output_topic)
+        logger.info("Mining %s into %s.", settings.kafka.input_topic, settings.kafka.output_topic)
         return session.landmark
 
-    metrics.SNAPSHOT_INTERVAL.set(settings.snapshot_seconds)
+    metrics.SNAPSHOT_INTERVAL.set(settings.service.snapshot_seconds)
     return keep_trying(prepare, stage)
 
 
 def _start(
     work: Callable[[Session, Instance], None],
-    settings: StreamSettings,
+    settings: ServeSettings,
     instance: Instance,
     stage: StageHealth,
     landmark: Generation,

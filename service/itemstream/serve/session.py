@@ -13,7 +13,7 @@ from itemstream.ledger.names import Names
 from itemstream.ledger.store import Generation, Ledger
 from itemstream.ledger.topics import Topics
 from itemstream.monitoring.health import StageHealth
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 
 
 class Session:
@@ -21,17 +21,17 @@ class Session:
 
     def __init__(
         self,
-        settings: StreamSettings,
+        settings: ServeSettings,
         admin: KafkaAdminClient,
         stage: StageHealth,
         earlier: Generation | None,
     ) -> None:
         self.settings = settings
-        self.names = Names.of(settings)
+        self.names = Names.of(settings.kafka)
         self.admin = admin
         self.stage = stage
-        self.topics = Topics(settings, admin, stage)
-        self.ledger = Ledger(settings, admin)
+        self.topics = Topics(admin, self.names, settings.service, stage)
+        self.ledger = Ledger(settings.kafka, admin)
         self.landmarks = Generations(settings, admin, self.topics, self.ledger)
         self.landmark = self.landmarks.open(earlier)
         self._facts: dict[str, TopicFacts] = {
@@ -57,10 +57,10 @@ class Session:
 
 @contextmanager
 def open_session(
-    settings: StreamSettings, stage: StageHealth, earlier: Generation | None = None
+    settings: ServeSettings, stage: StageHealth, earlier: Generation | None = None
 ) -> Iterator[Session]:
     stage.not_ready("waiting for a broker")
-    admin = wait_for_broker(settings, stage.stopping)
+    admin = wait_for_broker(settings.kafka, stage.stopping)
     if admin is None:
         raise StopRequestedError
     with admin:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from inspect import get_annotations
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
@@ -37,14 +36,21 @@ class Setting:
 
 
 def settings_of(model: type[SettingsGroup]) -> list[Setting]:
-    """Give the command's own settings, then those of its groups in the order of its bases."""
+    """Give the command's settings in the order of its fields, those of its groups included."""
+    heading = (model.__doc__ or "Options").splitlines()[0].rstrip(".")
     found: dict[str, Setting] = {}
-    for group in model.__mro__:
-        for key in get_annotations(group):
-            if key in model.model_fields and key not in found:
-                heading = (group.__doc__ or "Options").splitlines()[0].rstrip(".")
-                found |= {one.key: one for one in _describe(key, model.model_fields[key], heading)}
+    for key, field in model.model_fields.items():
+        group = model.groups().get(key)
+        for setting in settings_of(group) if group else _describe(key, field, heading):
+            found.setdefault(setting.key, setting)
     return list(found.values())
+
+
+def as_given(setting: Setting, value: object) -> object:
+    """Put a value from TOML in the form that the setting's flag would give."""
+    if setting.kind == "list" and not isinstance(value, list):
+        return [value]
+    return str(value).lower() if isinstance(value, bool) else value  # Or true would pass for 1.
 
 
 def _describe(key: str, field: FieldInfo, heading: str) -> Iterator[Setting]:
@@ -88,6 +94,8 @@ def _kind(held: object) -> Kind:
 
 def _default(field: FieldInfo) -> str | None:
     value = field.default
-    if field.is_required() or field.default_factory or value is False or value in (None, ()):
+    if field.is_required() or field.default_factory or isinstance(value, bool):
+        return None
+    if value in (None, (), {}):
         return None
     return f"{value:g}" if isinstance(value, float) else str(value)

@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from itemstream.settings.base import Argument, Placeholder
+from itemstream.settings.base import Argument, Placeholder, SettingsGroup
 from itemstream.settings.input import InputSettings
 
 InputFormat = Literal["jsonl", "fimi", "baskets", "lines"]
 Column = Annotated[str | None, Placeholder("NAME")]
 
 
-class FileSettings(InputSettings):
+class FileSettings(SettingsGroup):
     """Files."""
 
     file: Annotated[Path, Argument("FILE")] = Field(
@@ -55,6 +55,7 @@ class FileSettings(InputSettings):
     encoding: Annotated[str, Placeholder("NAME")] = Field(
         "utf-8", description="How the file's text is encoded, such as cp1252 or utf-16."
     )
+    records: InputSettings
 
     @field_validator("delimiter", "item_separator")
     @classmethod

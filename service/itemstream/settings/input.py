@@ -4,18 +4,19 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
-from itemstream.settings.base import Placeholder
+from itemstream.settings.base import Placeholder, SettingsGroup
 from itemstream.settings.paths import Condition, FieldPath
-from itemstream.settings.timezone import TimezoneSettings
+from itemstream.settings.timezone import Timezone
 
 DEFAULT_ITEMS_PATH = "items"
 Conditions = Annotated[tuple[str, ...], Placeholder("PATH=VALUE")]
 
 
-class InputSettings(TimezoneSettings):
+class InputSettings(SettingsGroup):
     """Records."""
 
     items_path: str = Field(
@@ -39,6 +40,7 @@ class InputSettings(TimezoneSettings):
     time_format: str | None = Field(
         None, description="A strptime pattern for times in another form, such as %d/%m/%Y %H:%M."
     )
+    timezone: Timezone = "UTC"
     where: Conditions = Field(
         (),
         description="Count only records with this value, or without it (PATH!=VALUE). A * stands "
@@ -47,10 +49,6 @@ class InputSettings(TimezoneSettings):
     cancel_where: Conditions = Field(
         (), description="A record that matches retracts the basket with its id."
     )
-    exclude: Annotated[tuple[str, ...], Placeholder("ITEM")] = Field(
-        (), description="Leave this item out of every basket. A * stands for any text."
-    )
-    fold_case: bool = Field(False, description="Items that differ only in letter case are one.")
     max_record_bytes: int = Field(4_000_000, ge=1, description="A larger record is rejected.")
     # The upper limits let any one basket fit in a record of the batch log.
     max_basket_items: int = Field(
@@ -110,6 +108,10 @@ class InputSettings(TimezoneSettings):
             raise ValueError("--time-format needs --time-path, to know where the time is.")
         return self
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
     def tested_paths(self) -> list[FieldPath]:
         conditions = map(Condition.parse, self.where + self.cancel_where)
         return list(dict.fromkeys(condition.path for condition in conditions))
@@ -128,6 +130,4 @@ class InputSettings(TimezoneSettings):
             "time_path": self.time_path,
             "where": sorted(set(self.where)),
             "cancel_where": sorted(set(self.cancel_where)),
-            "exclude": sorted(set(self.exclude)),
-            "fold_case": self.fold_case,
         }

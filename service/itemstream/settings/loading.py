@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from itemstream.errors import UsageError
 from itemstream.settings.base import SettingsGroup
-from itemstream.settings.fields import PREFIX, Setting, settings_of
+from itemstream.settings.fields import PREFIX, Setting, as_given, settings_of
 
 Model = TypeVar("Model", bound=SettingsGroup)
 # Gives the keys of every command. It imports them all, so it is called only for a stray name.
@@ -56,17 +56,13 @@ def _from_file(
     given = {}
     for written, value in table.items():
         key = written.replace("-", "_").lower()
-        if isinstance(value, dict):
+        if isinstance(value, dict) and key != "views":
             raise UsageError(
                 f"{path} has a section [{written}], but settings stand at the top level. "
-                "Remove that heading."
+                f"Remove that heading or, for a view, write [views.{written}]."
             )
         if key in settings and settings[key].kind != "argument":
-            if settings[key].kind == "list" and not isinstance(value, list):
-                value = [value]
-            elif isinstance(value, bool):
-                value = str(value).lower()  # As a number, true would pass for 1.
-            given[key] = Given(value, f"{written} in {path}")
+            given[key] = Given(as_given(settings[key], value), f"{written} in {path}")
         elif key not in every_key():
             near = get_close_matches(key, list(every_key()), 1)
             advice = f"Did you mean {near[0]}?" if near else "A key is a flag's name without --."
@@ -136,10 +132,9 @@ def _explain(
     problem: ErrorDetails, given: Mapping[str, Given], settings: Mapping[str, Setting]
 ) -> str:
     message = problem["msg"].removeprefix("Value error, ")
-    place: Sequence[int | str] = problem["loc"]
-    if not place:
+    setting = next((settings[str(part)] for part in problem["loc"] if part in settings), None)
+    if setting is None:
         return message
-    setting = settings[str(place[0])]
     if setting.key not in given:
         if problem["type"] != "missing":
             return f"{setting.flag}: {message}"

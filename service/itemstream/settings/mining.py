@@ -1,16 +1,11 @@
 """What counts as frequent, and how large an answer may grow."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Thresholds, parse_support
 from itemstream.settings.base import Placeholder, SettingsGroup
-
-if TYPE_CHECKING:
-    from itemstream.mining.miner import Miner
 
 # Kept as written, since the threshold is the exact decimal and not the nearest float.
 Share = Annotated[str | None, Placeholder("SHARE")]
@@ -65,18 +60,3 @@ class MiningSettings(SettingsGroup):
     def _check_thresholds(self) -> Self:
         Thresholds.parse(self.min_support, self.min_count, self.lower_support)
         return self
-
-    def new_miner(
-        self, directory: Path | None = None, heartbeat: Callable[[], None] | None = None
-    ) -> "Miner":
-        from itemstream.mining.miner import Miner
-
-        return Miner(
-            self.min_support,
-            self.min_count,
-            lower_support=self.lower_support,
-            max_itemsets=self.max_itemsets,
-            max_size=self.max_size,
-            directory=directory,
-            heartbeat=heartbeat,
-        )

@@ -1,25 +1,38 @@
 """All that the service needs to be told."""
 
-from pydantic import JsonValue
+from typing import Self
 
+from pydantic import JsonValue, model_validator
+
+from itemstream.settings.base import SettingsGroup
 from itemstream.settings.input import InputSettings
-from itemstream.settings.kafka import KafkaSettings
-from itemstream.settings.mining import MiningSettings
+from itemstream.settings.kafka import DERIVED_TOPICS, MAX_OUTPUT_TOPIC_LENGTH, KafkaSettings
 from itemstream.settings.service import ServiceSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.settings.views import ViewsSettings
 
 
-class StreamSettings(KafkaSettings, MiningSettings, InputSettings, WindowSettings, ServiceSettings):
-    @property
-    def longest_batch_seconds(self) -> float:
-        return min(self.batch_seconds, self.snapshot_seconds / 4)
+class ServeSettings(SettingsGroup):
+    kafka: KafkaSettings
+    input: InputSettings
+    counting: ViewsSettings
+    service: ServiceSettings
 
-    def history_meaning(self) -> dict[str, JsonValue]:
-        """Give the settings that must not change while a history is kept."""
+    def meaning(self) -> dict[str, JsonValue]:
+        """Give the settings that decide the log's facts, and so cannot change while it is kept."""
         return {
-            "input_topic": self.input_topic,
-            "group_id": self.group_id
-            or self.output_topic,  # Two groups would each count every record.
-            **self.meaning(),
-            **self.window_meaning(),
+            "input_topic": self.kafka.input_topic,
+            # Two groups would each count every record.
+            "group_id": self.kafka.group_id or self.kafka.output_topic,
+            **self.input.meaning(),
+            **{k: v for k, v in self.counting.main.definition().items() if k != "by_scope"},
         }
+
+    @model_validator(mode="after")
+    def _check_topics_of_views(self) -> Self:
+        for name in self.counting.views:
+            topic = f"{self.kafka.output_topic}.{name}"
+            if len(topic) > MAX_OUTPUT_TOPIC_LENGTH:
+                raise ValueError(f"The topics of the view {name} are too long. Shorten its name.")
+            if self.kafka.input_topic in (topic, *(f"{topic}.{end}" for end in DERIVED_TOPICS)):
+                raise ValueError(f"The view {name} would write to the input topic. Rename it.")
+        return self

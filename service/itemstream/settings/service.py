@@ -28,7 +28,7 @@ class ServiceSettings(SettingsGroup):
         description="A record shows in a snapshot within this time, while the service keeps up.",
     )
     start_from: Literal["earliest", "latest"] = Field(
-        "earliest", description="Where in the input topic a new landmark starts."
+        "earliest", description="Where in the input topic a first start begins."
     )
     accept_gaps: bool = Field(
         False,
@@ -64,3 +64,7 @@ class ServiceSettings(SettingsGroup):
     session_timeout_seconds: float = Field(
         10, ge=1, le=1800, description="How soon a dead instance is replaced."
     )
+
+    @property
+    def longest_batch_seconds(self) -> float:
+        return min(self.batch_seconds, self.snapshot_seconds / 4)

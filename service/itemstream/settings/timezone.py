@@ -3,31 +3,27 @@
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
-from itemstream.settings.base import Placeholder, SettingsGroup
+from itemstream.settings.base import Placeholder
 
 
-class TimezoneSettings(SettingsGroup):
-    """Time zone."""
+def _zone_name(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f"{name!r} is not a time zone. Use an IANA name, such as Europe/London or UTC."
+        ) from None
+    return name
 
-    timezone: Annotated[str, Placeholder("ZONE")] = Field(
-        "UTC",
-        description="Where days and hours begin, and the zone of times that name none, such as "
-        "Europe/London.",
-    )
 
-    @field_validator("timezone")
-    @classmethod
-    def _check_timezone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(
-                f"{name!r} is not a time zone. Use an IANA name, such as Europe/London or UTC."
-            ) from None
-        return name
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
+Timezone = Annotated[
+    str,
+    AfterValidator(_zone_name),
+    Placeholder("ZONE"),
+    Field(
+        description="Where windows begin, and the zone of times that name none, such as "
+        "Europe/London."
+    ),
+]

@@ -3,31 +3,35 @@
 import re
 from decimal import Decimal
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from itemstream.settings.base import Placeholder
-from itemstream.settings.timezone import TimezoneSettings
+from itemstream.settings.base import Placeholder, SettingsGroup
+from itemstream.settings.timezone import Timezone
 
 _UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1_000}
 _LONGEST_DAYS = 36_500
 _DEFAULT_GRACE = "15m"
 _SLIDING = "last:"
+_CALENDAR = ("hourly", "daily", "weekly", "monthly")
 
 
-class WindowSettings(TimezoneSettings):
+class WindowSettings(SettingsGroup):
     """Windows and scopes."""
 
     window: str = Field(
         "landmark",
-        description="Which transactions count: landmark (all of them), hourly, daily, the newest "
-        "few as in last:100000, or a span of time as in last:24h (with s, m, h or d).",
+        description="Which transactions count: landmark (all of them), hourly, daily, weekly "
+        "(from Monday), monthly, the newest few as in last:100000, or a span of time as in "
+        "last:24h (with s, m, h or d).",
     )
     grace: Annotated[str | None, Placeholder("DURATION")] = Field(
         None,
-        description="How late a record may be, as in 30s, 10m or 2h. Without it, hourly and daily "
+        description="How late a record may be, as in 30s, 10m or 2h. Without it, calendar "
         f"windows wait {_DEFAULT_GRACE}, and a span of time takes any record that lies within it.",
     )
+    timezone: Timezone = "UTC"
     idle_seconds: float = Field(
         5,
         gt=0,
@@ -46,11 +50,12 @@ class WindowSettings(TimezoneSettings):
     def _check_window(cls, text: str) -> str:
         kind, _, size = (part.strip() for part in text.partition(":"))
         kind = kind.lower()
-        if kind in ("landmark", "hourly", "daily") and not size:
+        if kind in ("landmark", *_CALENDAR) and not size:
             return kind
         if kind != "last" or not size:
             raise ValueError(
-                f"{text!r} is not a window. Use landmark, hourly, daily, last:100000 or last:24h."
+                f"{text!r} is not a window. Use landmark, {', '.join(_CALENDAR)}, last:100000 or "
+                "last:24h."
             )
         if re.fullmatch(r"[0-9]{1,3}([,_][0-9]{3}){0,4}|[0-9]{1,15}", size):
             size = str(int(re.sub("[,_]", "", size)))
@@ -73,8 +78,12 @@ class WindowSettings(TimezoneSettings):
         return text
 
     @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
     def is_calendar(self) -> bool:
-        return self.window in ("hourly", "daily")
+        return self.window in _CALENDAR
 
     @property
     def is_timed(self) -> bool:
@@ -99,8 +108,8 @@ class WindowSettings(TimezoneSettings):
             return self.span_ms or _milliseconds(_DEFAULT_GRACE)
         return _milliseconds(self.grace)
 
-    def window_meaning(self) -> dict[str, str | None]:
-        """Give, as JSON values, the settings that must not change while a history is kept."""
+    def meaning(self) -> dict[str, str | None]:
+        """Give, as JSON values, what decides which transactions count, in one spelling."""
         span = self.span_ms
         return {
             "window": self.window if span is None else _SLIDING + _duration(span),

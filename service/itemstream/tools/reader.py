@@ -8,28 +8,27 @@ import contextlib
 import difflib
 import time
 from collections.abc import Iterable, Iterator
-from typing import Self, TypeVar
+from typing import Self
 
 from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.consumer.fetcher import ConsumerRecord
-from pydantic import ValidationError
 
 from itemstream.client.connection import new_admin, new_consumer
+from itemstream.client.offsets import scan
 from itemstream.client.topics import TopicFacts, describe_topic
 from itemstream.errors import ItemstreamError
 from itemstream.ledger.names import Names
 from itemstream.output.records import (
     ItemsetRow,
     Manifest,
+    Row,
     RowKind,
     RuleRow,
-    SnapshotRecord,
+    parse_record,
 )
 from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.views import MAIN_VIEW
 
-Row = TypeVar("Row", bound=SnapshotRecord)
-
-STALL_SECONDS = 150  # Longer than a dead miner's open transaction can hold readers back.
 _POLL_MS = 200
 _TOPIC_CHECK_SECONDS = 2
 
@@ -39,11 +38,12 @@ class RecordsGoneError(ItemstreamError):
 
 
 class Reader:
-    """Reads one deployment's output. It joins no group and writes nothing."""
+    """Reads one view's output. It joins no group and writes nothing."""
 
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: KafkaSettings, view: str = MAIN_VIEW) -> None:
         self.settings = settings
-        self.names = Names.of(settings)
+        self.names = Names.of(settings, view)
+        self.view = view
         with contextlib.ExitStack() as clients:
             self.admin = clients.enter_context(new_admin(settings))
             self._consumer = clients.enter_context(new_consumer(settings, fetch_max_wait_ms=20))
@@ -82,27 +82,15 @@ class Reader:
 
     def scan(self, where: TopicPartition, start: int | None, end: int) -> Iterator[ConsumerRecord]:
         """Yield the committed records from `start`, or the oldest, up to but without `end`."""
-        consumer = self._consumer
-        consumer.assign([where])
-        consumer.seek(where, consumer.beginning_offsets([where])[where] if start is None else start)
-        reached, deadline = None, 0.0
-        # Markers and aborted records leave gaps, so only the position tells when the end has come.
-        while (position := consumer.position(where, _POLL_MS)) is None or position < end:
-            if position != reached or not deadline:
-                reached, deadline = position, time.monotonic() + STALL_SECONDS
-            elif time.monotonic() > deadline:
-                raise ItemstreamError(
-                    f"{where.topic}[{where.partition}] gave nothing past offset {position} for "
-                    f"{STALL_SECONDS} s. Check that its broker is up and the topic may be read."
-                )
-            try:
-                # A poll that finds only markers waits out its time, so that is kept short.
-                records = consumer.poll(20).get(where, [])
-            except errors.OffsetOutOfRangeError:
-                raise RecordsGoneError(
-                    f"{where.topic}[{where.partition}] no longer holds offset {position}."
-                ) from None
-            yield from (record for record in records if record.offset < end)
+        if start is None:
+            start = self._consumer.beginning_offsets([where])[where]
+        try:
+            yield from scan(self._consumer, where, start, end)
+        except errors.OffsetOutOfRangeError:
+            position = self._consumer.position(where, _POLL_MS)
+            raise RecordsGoneError(
+                f"{where.topic}[{where.partition}] no longer holds offset {position}."
+            ) from None
 
     def _rows(self, manifest: Manifest, kind: RowKind, model: type[Row], count: int) -> list[Row]:
         which = f"snapshot {manifest.snapshot_id} of the scope {manifest.scope!r}"
@@ -113,7 +101,7 @@ class Reader:
                 if describe_topic(self.admin, location.topic) is None:
                     raise RecordsGoneError(f"The topic {location.topic} has been deleted.")
                 records = self.scan(where, location.first_offset, location.last_offset + 1)
-                rows = [_parse(model, record) for record in records]
+                rows = [parse_record(model, record.value, record.topic) for record in records]
             except RecordsGoneError as error:
                 remedy = (
                     "To keep closed windows' rows for longer, raise the topic's retention.ms."
@@ -148,7 +136,11 @@ class Reader:
             if end
             for record in self.scan(where, None, end)
         }
-        found = [_parse(Manifest, record) for record in by_key.values() if record.value]
+        found = [
+            parse_record(Manifest, record.value, record.topic)
+            for record in by_key.values()
+            if record.value
+        ]
         return sorted(found, key=lambda manifest: (manifest.scope, manifest.snapshot_id))
 
     def _tail(self, topic: TopicFacts, starts: dict[TopicPartition, int]) -> Iterator[Manifest]:
@@ -176,7 +168,7 @@ def of_scope(manifests: list[Manifest], scope: str | None, names: Names) -> list
     if not manifests:
         raise ItemstreamError(
             f"There is no snapshot in {names.snapshots}. Start `itemstream serve` and send it "
-            "some baskets, or name its topic with --output-topic."
+            "some baskets, or name its topic with --output-topic and --view."
         )
     chosen = [manifest for manifest in manifests if scope in (None, manifest.scope)]
     if not chosen:
@@ -192,14 +184,8 @@ def of_scope(manifests: list[Manifest], scope: str | None, names: Names) -> list
 def _poll_manifests(consumer: KafkaConsumer, until: float) -> Iterator[Manifest]:
     while time.monotonic() < until:
         for records in consumer.poll(_POLL_MS).values():
-            yield from (_parse(Manifest, record) for record in records if record.value)
-
-
-def _parse(model: type[Row], record: ConsumerRecord) -> Row:
-    try:
-        return model.model_validate_json(record.value or b"")
-    except ValidationError:
-        raise ItemstreamError(
-            f"Offset {record.offset} of {record.topic}[{record.partition}] was written by a newer "
-            "itemstream, or by another program. Upgrade, or check --output-topic."
-        ) from None
+            yield from (
+                parse_record(Manifest, record.value, record.topic)
+                for record in records
+                if record.value
+            )

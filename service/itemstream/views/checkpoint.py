@@ -126,7 +126,7 @@ def load(
 
 
 def _settings(scopes: View) -> dict[str, str | int | None]:
-    return {**scopes.settings.window_meaning(), "max_scopes": scopes.settings.max_scopes}
+    return {**scopes.settings.meaning(), "max_scopes": scopes.settings.max_scopes}
 
 
 def _objection(head: _Head, scopes: View, identity: str, oldest: int, newest: int) -> str:

@@ -2,18 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from itemstream.errors import ItemstreamError
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.events import DEFAULT_SCOPE, Events
 from itemstream.log.entry import FOREVER, NO_TIME, LogEntry
 from itemstream.log.watermarks import too_far_ahead
 from itemstream.mining.miner import Miner
 from itemstream.mining.snapshot import Snapshot
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.settings.views import ViewSettings
 from itemstream.views.view import View
 from itemstream.views.windows.rules import Bounds
 
@@ -27,16 +28,16 @@ class Result(NamedTuple):
     snapshot: Snapshot
 
 
-def mine_all(
-    parts: Iterable[Events], window: WindowSettings, mining: MiningSettings, now: int
-) -> Iterator[Result]:
+def mine_all(parts: Iterable[Events], view: ViewSettings, now: int) -> Iterator[Result]:
     """Read everything, then give at least one result, by scope and then by time.
 
     A span of time ends at the newest transaction.
     """
-    scopes = View(window, mining)
+    window, cleaner = view.windowing, Cleaner(view.items)
+    scopes = View(window, view.mining)
     ahead = 0
     for offset, events in enumerate(parts):
+        events = replace(events, baskets=cleaner.baskets(events.baskets))
         reached = None
         if window.is_timed:
             reached = np.where(too_far_ahead(events, now), FOREVER, NO_TIME)

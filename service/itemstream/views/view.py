@@ -20,6 +20,7 @@ from itemstream.views.arrivals import Arrivals
 from itemstream.views.event_time import EventTime
 from itemstream.views.ids.index import EXPIRY, NUMBER, IdIndex, scope_codes_of
 from itemstream.views.ids.revisions import Revisions
+from itemstream.views.miners import new_miner
 from itemstream.views.scope import ClosedWindow, Scope
 from itemstream.views.trim import Counters, Trim
 from itemstream.views.windows.rules import WindowRules
@@ -68,7 +69,7 @@ class View:
         self.ids = IdIndex(directory)
         self.heartbeat = heartbeat
         self._rules = WindowRules(window)
-        self._new_miner = lambda: mining.new_miner(directory, heartbeat)
+        self._new_miner = lambda: new_miner(mining, directory, heartbeat)
         self._stepping = False
         self._trim = trim
         if trim is not None:

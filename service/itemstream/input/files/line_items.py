@@ -46,12 +46,16 @@ class Basket:
 
 def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
     """Give baskets in order of first appearance, once the whole file has been read."""
-    paths = settings.field_paths()
+    paths = settings.records.field_paths()
     delimiter, header_line, header = _find_header(text, settings)
     basket_place, item_place = _key_places(text, settings, header)
     places = [basket_place if one.is_key else _place_of(text, header, one.column) for one in paths]
     pick = itemgetter(basket_place, item_place, *places)
-    scope_place = paths.index(FieldPath.parse(settings.scope_path)) if settings.scope_path else None
+    scope_place = (
+        paths.index(FieldPath.parse(settings.records.scope_path))
+        if settings.records.scope_path
+        else None
+    )
     ranker = _Ranker(settings)
     gaps = _gaps(text, settings, header, basket_place)
     separator = settings.item_separator
@@ -101,8 +105,8 @@ def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
 
 def _gaps(text: Text, settings: FileSettings, header: Sequence[str], basket_place: int) -> Gaps:
     # Blank cells in other columns are harmless, as one row of a basket speaks for it.
-    paths = [Condition.parse(one).path for one in settings.where]
-    paths += [FieldPath.parse(settings.scope_path)] if settings.scope_path else []
+    paths = [Condition.parse(one).path for one in settings.records.where]
+    paths += [FieldPath.parse(settings.records.scope_path)] if settings.records.scope_path else []
     watched = [_place_of(text, header, path.column) for path in paths if not path.is_key]
     filled = [_place_of(text, header, name) for name in settings.fill_down if name != NONE]
     return Gaps(header, basket_place, filled, [] if NONE in settings.fill_down else watched)
@@ -110,11 +114,11 @@ def _gaps(text: Text, settings: FileSettings, header: Sequence[str], basket_plac
 
 class _Ranker:
     def __init__(self, settings: FileSettings) -> None:
-        paths = settings.field_paths()
-        self._tested = settings.tested_paths()
+        paths = settings.records.field_paths()
+        self._tested = settings.records.tested_paths()
         self._places = [paths.index(path) for path in self._tested]
-        self._filter = Filter(settings.where)
-        self._cancels = [Test(text) for text in settings.cancel_where]
+        self._filter = Filter(settings.records.where)
+        self._cancels = [Test(text) for text in settings.records.cancel_where]
         self._rank_of = lru_cache(4096)(self._judge)
 
     def rank(self, fields: Sequence[str]) -> int:
@@ -150,8 +154,8 @@ def _find_header(text: Text, settings: FileSettings) -> tuple[str, int, list[str
 
 
 def _item_column(settings: FileSettings) -> str | None:
-    if settings.item_column is None and settings.items_path != DEFAULT_ITEMS_PATH:
-        return FieldPath.parse(settings.items_path).column
+    if settings.item_column is None and settings.records.items_path != DEFAULT_ITEMS_PATH:
+        return FieldPath.parse(settings.records.items_path).column
     return settings.item_column
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.diagnosis import RecordCounts
 from itemstream.input.documents import brief
 from itemstream.input.events import Events
@@ -20,9 +21,14 @@ _PART_BYTES = 8_000_000
 _REJECTIONS_SHOWN = 10
 
 
-def read_events(settings: FileSettings, now: int) -> Iterator[Events]:
-    """Give the file's events in parts. `now` stands in for the Kafka timestamp."""
-    extractor, tally = Extractor(settings), RecordCounts(settings)
+def read_events(
+    settings: FileSettings, now: int, cleaner: Cleaner | None = None
+) -> Iterator[Events]:
+    """Give the file's events in parts. `now` stands in for the Kafka timestamp.
+
+    `cleaner` is that of the view that will count them, and only keeps warnings true.
+    """
+    extractor, tally = Extractor(settings.records), RecordCounts(settings.records)
     items: set[str] = set()
     scopes: set[str] = set()
     for part in _parts(read_records(settings, "Reading")):
@@ -39,7 +45,8 @@ def read_events(settings: FileSettings, now: int) -> Iterator[Events]:
         if len(extraction.events):
             yield extraction.events
     _report(tally)
-    _warn_of_lookalikes("items", items, "" if settings.fold_case else " See --fold-case.")
+    names = set(map(cleaner.name, items)) if cleaner else items
+    _warn_of_lookalikes("items", names, " See --fold-case." * any(n != n.casefold() for n in names))
     _warn_of_lookalikes("scopes", scopes, "")
 
 

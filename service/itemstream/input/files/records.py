@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from itemstream.errors import UsageError
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.files.basket_rows import read_basket_rows
 from itemstream.input.files.fimi import has_delimiters, read_fimi
 from itemstream.input.files.line_items import read_line_items
@@ -37,8 +38,10 @@ class Record(NamedTuple):
     key: bytes | None = None
 
 
-def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
-    """Give the file's records. `activity` labels the progress bar."""
+def read_records(
+    settings: FileSettings, activity: str, cleaner: Cleaner | None = None
+) -> Iterator[Record]:
+    """Give the file's records. `activity` labels the progress bar, and `cleaner` edits cells."""
     extension = Path(settings.file.name.lower().removesuffix(".gz")).suffix
     if extension in _UNREAD_EXTENSIONS:
         raise UsageError(
@@ -47,7 +50,7 @@ def read_records(settings: FileSettings, activity: str) -> Iterator[Record]:
     with open_text(settings, activity) as text:
         form = settings.input_format or _choose_form(text, settings, extension)
         _check_paths(text, settings, form)
-        shape = Shape(settings)
+        shape = Shape(settings, cleaner)
         if form == "jsonl":
             yield from _read_json_lines(text, settings)
         elif form == "lines":
@@ -75,7 +78,7 @@ def _choose_form(text: Text, settings: FileSettings, extension: str) -> InputFor
 
 
 def _check_paths(text: Text, settings: FileSettings, form: InputFormat) -> None:
-    paths = settings.field_paths()
+    paths = settings.records.field_paths()
     if form == "jsonl" and settings.names_columns:
         raise UsageError(
             f"{text.name} is read as JSON Lines, which has no columns. Use --items-path in place "
@@ -100,7 +103,7 @@ def _read_json_lines(text: Text, settings: FileSettings) -> Iterator[Record]:
     # A first record of this shape is only a bad one, if other records follow it.
     is_one_array = (
         _ARRAY_OF_RECORDS.match(first)
-        and not settings.items_path.startswith("[")
+        and not settings.records.items_path.startswith("[")
         and (not first.endswith("]") or sum(bool(line.strip()) for line in text.sample()) == 1)
     )
     if is_one_array or first in ("[", "{"):

@@ -1,7 +1,6 @@
 """Writes a basket from a file as the JSON that the same paths would read it from."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -14,12 +13,11 @@ from itemstream.settings.paths import FieldPath, Step
 
 
 class Shape:
-    def __init__(self, settings: FileSettings) -> None:
-        self._items_path = FieldPath.parse(settings.items_path)
-        self._paths = settings.field_paths()
-        cleans = settings.exclude or settings.fold_case
-        self._clean = lru_cache(100_000)(Cleaner(settings).name) if cleans else None
-        self._is_plain = settings.items_path == DEFAULT_ITEMS_PATH and not self._paths
+    def __init__(self, settings: FileSettings, cleaner: Cleaner | None) -> None:
+        self._items_path = FieldPath.parse(settings.records.items_path)
+        self._paths = settings.records.field_paths()
+        self._clean = None if cleaner is None or cleaner.changes_nothing else cleaner.name
+        self._is_plain = settings.records.items_path == DEFAULT_ITEMS_PATH and not self._paths
 
     def value(self, items: list[str] | None, fields: Sequence[str] = ()) -> bytes:
         """`fields` has a value for each of the settings' `field_paths`.

@@ -33,8 +33,16 @@ def run_intake(session: Session, instance: Instance) -> None:
     batcher = Batcher(settings)
     partitions = session.partitions(names.input)
     with (
-        closing(Writer(settings, instance.intake_id, SHORT_SECONDS)) as writer,
-        closing(GroupMember(settings, names.intake_group, partitions, **_FETCH)) as membership,
+        closing(Writer(settings.kafka, instance.intake_id, SHORT_SECONDS)) as writer,
+        closing(
+            GroupMember(
+                settings.kafka,
+                names.intake_group,
+                partitions,
+                settings.service.session_timeout_seconds,
+                **_FETCH,
+            )
+        ) as membership,
     ):
         read_lean_records(membership.consumer)
         session.stage.not_ready("joining its group")
@@ -71,9 +79,11 @@ class _AssignmentReader:
         )
         self._committed = {where: stored[where.partition].offset for where in assignment.partitions}
         memos = {partition: position.memo for partition, position in stored.items()}
-        is_timed = session.settings.is_timed
+        is_timed = session.settings.counting.main.windowing.is_timed
         self._progress = (
-            WatermarkTracker(session.settings, memos, now_milliseconds()) if is_timed else None
+            WatermarkTracker(session.settings.counting.main.windowing, memos, now_milliseconds())
+            if is_timed
+            else None
         )
 
     def work(self) -> None:
@@ -136,7 +146,7 @@ class _AssignmentReader:
             return
         session, writer = self._session, self._writer
         names, landmark = session.names, session.landmark
-        is_scoped = session.settings.scope_path is not None
+        is_scoped = session.settings.input.scope_path is not None
         # All is made ready first, since readers wait while a transaction is open.
         values = [
             value

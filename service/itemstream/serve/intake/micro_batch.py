@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from itemstream.client.lean_records import LeanRecord
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.diagnosis import Diagnosis
 from itemstream.input.extractor import Extractor
 from itemstream.input.rejections import Rejection
 from itemstream.log.entry import LogEntry, Watermark
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.output.records import RejectedRow
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 from itemstream.timer import now_milliseconds
 
 _READ_AT_ONCE = 15_000  # Each such part has its own dictionary of items, and fills a log record.
@@ -40,10 +41,11 @@ class MicroBatch:
 class Batcher:
     """Gathers records until a batch is full or old. Small polls are read together."""
 
-    def __init__(self, settings: StreamSettings) -> None:
+    def __init__(self, settings: ServeSettings) -> None:
         self._settings = settings
-        self._extractor = Extractor(settings)
-        self._diagnosis = Diagnosis(settings)
+        self._extractor = Extractor(settings.input)
+        self._diagnosis = Diagnosis(settings.input)
+        self._cleaner = Cleaner(settings.counting.main.items)
         self.start(None)
 
     def start(self, progress: WatermarkTracker | None) -> None:
@@ -58,7 +60,7 @@ class Batcher:
     def room(self) -> int:
         if len(self._batch.rejected) >= _MOST_REJECTED or self._batch.items >= _MOST_ITEMS:
             return 0
-        return self._settings.batch_size - self._batch.records
+        return self._settings.service.batch_size - self._batch.records
 
     @property
     def is_empty(self) -> bool:
@@ -70,7 +72,7 @@ class Batcher:
 
     def add(self, records: list[LeanRecord]) -> None:
         if self.is_empty:
-            self._closes_at = time.monotonic() + self._settings.longest_batch_seconds
+            self._closes_at = time.monotonic() + self._settings.service.longest_batch_seconds
         self._batch.records += len(records)
         self._unread += records
         self._unread_bytes += sum([len(record.value) for record in records if record.value])
@@ -92,10 +94,11 @@ class Batcher:
         timestamps = np.array([record.timestamp for record in records], np.int64)
         extraction = self._extractor.read(values, keys, timestamps)
         self._diagnosis.observe(values, keys, extraction)
-        topic = self._settings.input_topic
+        topic = self._settings.kafka.input_topic
         batch.filtered += extraction.filtered
         batch.rejected += [_row(topic, records[one.index], one) for one in extraction.rejections]
         events, accepted = extraction.events, extraction.accepted
+        events = replace(events, baskets=self._cleaner.baskets(events.baskets))
         if not len(events):
             return
         reached = None

@@ -9,7 +9,7 @@ from itemstream.mining.miner import Miner
 from itemstream.output.records import Manifest, Window
 from itemstream.output.reporter import Reporter
 from itemstream.serve.miner.publisher import Draft
-from itemstream.settings.serve import StreamSettings
+from itemstream.settings.serve import ServeSettings
 from itemstream.timer import now_milliseconds
 from itemstream.views.scope import ClosedWindow, Scope
 from itemstream.views.view import Applied, View
@@ -27,7 +27,7 @@ class Drafts:
 
     def __init__(
         self,
-        settings: StreamSettings,
+        settings: ServeSettings,
         scopes: View,
         origin: Origin,
         published: Iterable[Manifest],
@@ -81,7 +81,7 @@ class Drafts:
 
     def take(self, head: Head) -> Iterator[Draft]:
         """Draft the closed windows, oldest first, and then every scope that changed."""
-        scopes, window = self._scopes, self._settings.window
+        scopes, window = self._scopes, self._settings.counting.main.windowing.window
         self._closed.reverse()
         while self._closed:  # Each one's miner is let go before the next one mines.
             closed = self._closed.pop()
@@ -110,5 +110,5 @@ class Drafts:
 
     def _reporter(self, scope: str) -> Reporter:
         if scope not in self._reporters:
-            self._reporters[scope] = Reporter(scope, self._settings)
+            self._reporters[scope] = Reporter(scope, self._settings.counting.main.mining)
         return self._reporters[scope]

@@ -47,8 +47,10 @@ class KeptHistory:
 
     def load(self, heartbeat: Callable[[], None]) -> tuple[View, str]:
         """Give the scopes from which to replay the log, and the name of their source."""
-        settings, folder = self._session.settings, self._folder
-        new = partial(View, settings, settings, directory=folder.scratch, heartbeat=heartbeat)
+        main, folder = self._session.settings.counting.main, self._folder
+        new = partial(
+            View, main.windowing, main.mining, directory=folder.scratch, heartbeat=heartbeat
+        )
         path = folder.checkpoint(self._where.partition)
         if self.restore_to and (
             scopes := checkpoint.load(new, path, self._identity, self._start, self._end)

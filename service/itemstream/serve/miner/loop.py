@@ -11,9 +11,9 @@ from itemstream.client.connection import new_consumer
 from itemstream.client.group import Assignment
 from itemstream.ledger.store import Head
 from itemstream.monitoring import metrics
+from itemstream.output.records import Manifest, parse_record
 from itemstream.serve.instance import Instance
 from itemstream.serve.miner.gauges import LogLag, show_progress, show_sizes
-from itemstream.serve.miner.manifests import parse_manifest
 from itemstream.serve.miner.ownership import Ownership
 from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.miner.task import LogPartition
@@ -29,7 +29,7 @@ _FETCH = {"max_poll_records": 200, "max_partition_fetch_bytes": 2**21, "fetch_ma
 def run_miner(session: Session, instance: Instance) -> None:
     """Work until an error or a stop. A stop publishes what is mined, and saves checkpoints."""
     with (
-        new_consumer(session.settings, **_FETCH) as consumer,
+        new_consumer(session.settings.kafka, **_FETCH) as consumer,
         closing(Ownership(session)) as ownership,
         closing(_Stage(session, instance, consumer, ownership)) as stage,
     ):
@@ -47,12 +47,14 @@ class _Stage:
         self._ownership = ownership
         self._claims: dict[int, Assignment] | None = None
         self._owned: dict[int, LogPartition] = {}
-        self._schedule = Schedule(settings.snapshot_seconds, settings.longest_batch_seconds)
+        self._schedule = Schedule(
+            settings.service.snapshot_seconds, settings.service.longest_batch_seconds
+        )
         self._lag = LogLag(instance.totals)
-        self._topics = [names.log, names.ledger, names.snapshots, *session.topics.row_topics]
-        self._row_retention = min(map(session.topics.retention_seconds, session.topics.row_topics))
+        self._topics = [names.log, names.ledger, names.snapshots, *names.row_topics]
+        self._row_retention = min(map(session.topics.retention_seconds, names.row_topics))
         self._checking = Timer(min(5, self._row_retention / 8), due_now=False)
-        self._checkpointing = Timer(settings.checkpoint_seconds, due_now=False)
+        self._checkpointing = Timer(settings.service.checkpoint_seconds, due_now=False)
         session.check_unchanged(*self._topics)
         session.stage.not_ready("joining its group")
 
@@ -122,7 +124,9 @@ class _Stage:
                 self._owned[where.partition].take(records)
                 continue
             for record in filter(lambda record: record.value, records):
-                self._instance.latest.note_manifest(parse_manifest(record.value, where.topic))
+                self._instance.latest.note_manifest(
+                    parse_record(Manifest, record.value, where.topic)
+                )
         return None
 
     def _check_topics(self) -> None:

@@ -18,7 +18,10 @@ class Ownership:
     def __init__(self, session: Session) -> None:
         names = session.names
         self._membership = GroupMember(
-            session.settings, names.miner_group, session.partitions(names.log)
+            session.settings.kafka,
+            names.miner_group,
+            session.partitions(names.log),
+            session.settings.service.session_timeout_seconds,
         )
         self._claims: dict[int, Assignment] | None = None
         self._error: Exception | None = None

@@ -49,7 +49,7 @@ class LogPartition:
         self._warning = Timer(300)
         # Fencing comes first. Only then is what the last owner published final.
         transactional_id = session.names.miner_transactional_id(number)
-        self._writer = Writer(session.settings, transactional_id, LONG_SECONDS)
+        self._writer = Writer(session.settings.kafka, transactional_id, LONG_SECONDS)
         with ExitStack() as on_error:
             on_error.callback(self._writer.close)
             manifests = published_manifests(session, number)

@@ -9,7 +9,6 @@ from kafka import TopicPartition, errors
 from itemstream.client.group import GroupMember
 from itemstream.client.offsets import read_settled
 from itemstream.client.transactions import Writer
-from itemstream.settings.serve import StreamSettings
 
 
 @pytest.fixture
@@ -37,8 +36,9 @@ def test_a_replaced_writer_commits_nothing(deployment, where):
 
 
 def test_a_member_that_has_left_its_group_commits_nothing(deployment, where):
-    settings = StreamSettings(**deployment.kafka)
-    with closing(GroupMember(settings, deployment.names.intake_group, [where])) as membership:
+    with closing(
+        GroupMember(deployment.settings, deployment.names.intake_group, [where], 10)
+    ) as membership:
         assignment = membership.join(lambda: None)
         assert assignment.partitions == (where,)
         assert membership.holds(assignment)
