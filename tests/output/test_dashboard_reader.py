@@ -8,6 +8,7 @@ from pathlib import Path
 from kafka import TopicPartition
 
 from itemstream.output.records import ChangeRow, ItemsetRow, Manifest, RejectedRow, RuleRow
+from tests.support.compaction import leave_an_empty_marker
 from tests.support.reports import baskets
 from tests.support.service import environment
 from tests.support.waiting import eventually
@@ -27,6 +28,9 @@ def test_the_documented_reader_follows_the_rules(deployment, tmp_path):
     # The first snapshot's rules expire before the reader starts.
     kept_from = deployment.rows(names.snapshots)[-1]["rules_first_offset"]
     deployment.admin.delete_records({TopicPartition(names.rules, 0): kept_from})
+    oldest, *_, newest = deployment.records(names.snapshots)
+    deployment.producer.send(names.snapshots, oldest.value, b"outlives compaction").get(30)
+    leave_an_empty_marker(deployment, names.snapshots, newest.key, newest.value)
     with printed.open("w") as output:
         reader = subprocess.Popen(
             [sys.executable, "-c", program, deployment.kafka["bootstrap_servers"], names.itemsets],

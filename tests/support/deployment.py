@@ -8,6 +8,7 @@ import uuid
 from functools import cached_property
 
 from kafka import TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.connection import new_admin, new_consumer, new_producer
 from itemstream.client.topics import describe_topic
@@ -64,6 +65,9 @@ class Deployment:
 
     def create_input(self, partitions=3, **configs):
         self.create_topic(self.names.input, partitions, **configs)
+
+    def configure(self, topic, configs):
+        self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, configs)])
 
     def delete_topic(self, topic):
         self.admin.delete_topics([topic])

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from kafka import KafkaConsumer, errors
-from kafka.consumer.fetcher import Fetcher
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
 from itemstream.client.lean_records import lean_records
+from itemstream.client.patches import Fetch
 
 # Fetches are limited in compressed bytes. What lies past this much of one is fetched again.
 _MOST_OPENED_BYTES = 16_000_000
@@ -26,7 +26,7 @@ class _SealedBatch(DefaultRecordBatch):  # type: ignore[misc]
         yield DefaultRecord(len(self._buffer), self.base_offset - 1, 0, 0, None, value, [])
 
 
-class _LeanFetch(Fetcher.PartitionRecords):  # type: ignore[misc]
+class _LeanFetch(Fetch):
     """Leaves checksums, markers and aborted transactions to the library, and opens the rest."""
 
     def _unpack_records(self, where: Any, batches: Any, *deserializers: None) -> Iterator[Any]:

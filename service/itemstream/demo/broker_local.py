@@ -34,6 +34,7 @@ SINGLE_NODE_PROPERTIES = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "500",
     "group.min.session.timeout.ms": "1000",
     "group.initial.rebalance.delay.ms": "0",
+    "log.cleaner.backoff.ms": "500",
 }
 _SMALL_AND_QUICK = {
     # After a crash, the broker cannot register until its former session has run out.
