@@ -54,6 +54,7 @@ def mine(itemstream, tmp_path):
         if not isinstance(source, Path):
             (tmp_path / name).write_text(source, encoding="utf-8")
             source = tmp_path / name
-        return itemstream("mine", source, "--format", "jsonl", *flags)
+        usual = () if "--format" in flags else ("--format", "jsonl")
+        return itemstream("mine", source, *usual, *flags)
 
     return run

@@ -85,6 +85,7 @@ def test_a_full_disk_is_one_clear_line():
         (["--skip-lines", 10**30], "is refused"),
         (["--min-confidence", 60], "write 60%"),
         (["--item-separator", ","], "has no cells"),
+        (["--min-count", 2, "--min-count=3"], "--min-count is given twice"),
     ],
 )
 def test_a_setting_that_cannot_be_meant_is_refused(mine, flags, words):

@@ -93,7 +93,7 @@ def test_confidence_may_be_a_percentage(loaded):
         (["--items-path", "@key"], {}, "@key is its key"),
         (["--scope-path", "stores[].id"], {}, "many values"),
         (["--where", "status"], {}, "not a condition"),
-        (["--where", "total>=5"], {}, "not a condition"),
+        (["--where", "total>=many"], {}, "not a condition"),
         (["--cancel-where", "a=b"], {}, "needs --id-path"),
         (["--time-path", "t", "--time-format", "DD/MM/YYYY"], {}, "a year, a month and a day"),
         (["--time-path", "t", "--time-format", "%d/%m/%Y %d"], {}, "a year, a month and a day"),

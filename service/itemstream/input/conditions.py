@@ -1,9 +1,11 @@
 """Tests records against --where and --cancel-where."""
 
 import fnmatch
+import operator
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal, InvalidOperation
+from enum import IntEnum
 from typing import Any
 
 from itemstream.input.documents import find, key_text
@@ -11,6 +13,22 @@ from itemstream.mining.items import item_name
 from itemstream.settings.paths import Condition, FieldPath
 
 Lookup = Callable[[FieldPath], list[Any]]
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+# What pandas and spreadsheets make of 41 and of true when they save them as text.
+_RESPELLED = re.compile(r"(-?\d+)\.0+|(true|false)", re.IGNORECASE)
+
+
+class Verdict(IntEnum):
+    """What becomes of a record or a row. Among the rows of one basket, the highest decides."""
+
+    FILTERED = 0
+    KEPT = 1
+    CANCELLED = 2
 
 
 def wildcard(pattern: str) -> Callable[[str], object]:
@@ -23,45 +41,60 @@ def values_in(document: Any, key: bytes | None) -> Lookup:
 
 
 class Test:
-    """PATH=VALUE holds if any value at the path matches, and PATH!=VALUE if none does."""
+    """A condition holds if any value at its path matches, and PATH!=VALUE if none does."""
 
     def __init__(self, text: str) -> None:
         self.condition = Condition.parse(text)
         pattern = item_name(self.condition.pattern)
         self._matches_text = wildcard(pattern)
         self._matches_nothing = pattern in ("", "null")
-        self._number = _as_number(pattern)
+        self._number = as_number(pattern)
+        self._plain = _plain(pattern)
+        self._is_negated = self.condition.operator == "!="
+        self._compare = _COMPARISONS.get(self.condition.operator)
 
     def holds(self, lookup: Lookup) -> bool:
-        return self._matches(lookup(self.condition.path)) != self.condition.negated
+        return self._matches(lookup(self.condition.path)) != self._is_negated
 
     def _matches(self, value: Any) -> bool:
+        if isinstance(value, list) and value:
+            return any(map(self._matches, value))
+        if self._compare:
+            number = as_number(str(value)) if type(value) in (str, int, float) else None
+            return number is not None and self._compare(number, self._number)
         if isinstance(value, str):
-            text = item_name(value)
-            return bool(self._matches_text(text)) if text else self._matches_nothing
+            if not (text := item_name(value)):
+                return self._matches_nothing
+            return bool(self._matches_text(text)) or _plain(text) == self._plain
         if not value and not isinstance(value, int | float):
             return self._matches_nothing
-        if isinstance(value, list):
-            return any(map(self._matches, value))
         if isinstance(value, dict):
             return self.condition.pattern == "*"
         text = str(value).lower()
-        if isinstance(value, bool) and text == self.condition.pattern.lower():
+        if text == self._plain or self._matches_text(text):
             return True
-        return bool(self._matches_text(text)) or (
-            self._number is not None and self._number == _as_number(text)
-        )
+        return self._number is not None and self._number == as_number(text)
 
 
 class Filter:
-    """Every test must hold, but several PATH=VALUE on one path are alternatives."""
+    """Every --where must hold, but several PATH=VALUE on one path are alternatives."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, where: Iterable[str], cancel_where: Iterable[str] = ()) -> None:
         groups: dict[object, list[Test]] = {}
-        for test in map(Test, texts):
+        for test in map(Test, where):
             condition = test.condition
-            groups.setdefault(condition if condition.negated else condition.path, []).append(test)
+            key = condition.path if condition.operator == "=" else condition
+            groups.setdefault(key, []).append(test)
         self._groups = list(groups.values())
+        self._cancels = list(map(Test, cancel_where))
+
+    def judge(self, lookup: Lookup) -> Verdict:
+        if self.failed_by(lookup):
+            return Verdict.FILTERED
+        for test in self._cancels:
+            if test.holds(lookup):
+                return Verdict.CANCELLED
+        return Verdict.KEPT
 
     def failed_by(self, lookup: Lookup) -> Condition | None:
         for group in self._groups:
@@ -73,9 +106,14 @@ class Filter:
         return None
 
 
-def _as_number(text: str) -> Decimal | None:
+def as_number(text: str) -> Decimal | None:
     try:
         number = Decimal(text)
     except InvalidOperation:
         return None
     return number if number.is_finite() else None
+
+
+def _plain(text: str) -> str:
+    match = _RESPELLED.fullmatch(text)
+    return (match[1] or match[2].lower()) if match else text

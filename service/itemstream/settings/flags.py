@@ -16,6 +16,15 @@ _EPILOG = (
 )
 
 
+class _Once(argparse.Action):
+    """Stores a value. By argparse's default, a second one would replace it in silence."""
+
+    def __call__(self, _: object, given: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        if self.dest in given:
+            raise UsageError(f"{flag} is given twice, but takes one value. Keep one.")
+        setattr(given, self.dest, value)
+
+
 def read_flags(
     settings: Sequence[Setting], arguments: Sequence[str], program: str, about: str
 ) -> dict[str, Any]:
@@ -29,7 +38,9 @@ def read_flags(
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("--config", metavar="FILE.toml", help="A TOML file of settings.")
+    parser.add_argument(
+        "--config", action=_Once, metavar="FILE.toml", help="A TOML file of settings."
+    )
     for heading, members in groupby(settings, attrgetter("heading")):
         group = parser.add_argument_group(heading)
         for setting in members:
@@ -58,7 +69,7 @@ def _behaviour(setting: Setting) -> dict[str, Any]:
     text = text.replace("%", "%%")
     if setting.kind == "switch":
         return {"action": argparse.BooleanOptionalAction, "help": text}
-    action = "append" if setting.kind == "list" else "store"
+    action = "append" if setting.kind == "list" else _Once
     return {"action": action, "metavar": setting.placeholder, "help": text}
 
 

@@ -44,7 +44,7 @@ class InputSettings(SettingsGroup):
     where: Conditions = Field(
         (),
         description="Count only records with this value, or without it (PATH!=VALUE). A * stands "
-        "for any text.",
+        "for any text. Numbers compare with >, >=, < and <=.",
     )
     cancel_where: Conditions = Field(
         (), description="A record that matches retracts the basket with its id."

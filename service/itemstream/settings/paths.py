@@ -15,6 +15,9 @@ Step = str | int | EllipsisType
 _DOT = re.compile(r"(?<!\\)\.(?=\S)")
 _SEGMENT = re.compile(r"(?P<key>(?:[^\[\]]|\[[^\[\]]*\])*?)(?P<places>(?:\[(?:\*|\d{0,6})\])*)")
 _CONDITION = re.compile(r"(?P<path>.+?)(?P<operator>!=|==?)(?P<value>.*)", re.DOTALL)
+_COMPARISON = re.compile(
+    r"(?P<path>[^=]*[^=<>!])(?P<operator>[<>]=?)(?P<value>\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,20 +59,24 @@ class FieldPath:
 @dataclass(frozen=True, slots=True)
 class Condition:
     path: FieldPath
-    negated: bool
+    operator: str  # One of =, !=, <, <=, > and >=.
     pattern: str
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = _CONDITION.fullmatch(text)
+        match = _COMPARISON.fullmatch(text) or _CONDITION.fullmatch(text)
         if not match or match["path"].endswith(("<", ">", "!")):
             raise UsageError(
                 f"{text!r} is not a condition. Write PATH=VALUE or PATH!=VALUE, where * in the "
-                "value stands for any text."
+                "value stands for any text, or compare with a number, as in 'quantity>0'. Put "
+                "quotes around it, or the shell takes > and < for itself."
             )
-        return cls(
-            FieldPath.parse(match["path"]), match["operator"] == "!=", match["value"].strip()
-        )
+        operator = match["operator"].replace("==", "=")
+        return cls(FieldPath.parse(match["path"]), operator, match["value"].strip())
+
+    @property
+    def compares(self) -> bool:
+        return self.operator not in ("=", "!=")
 
     def __str__(self) -> str:
-        return f"{self.path.text}{'!=' if self.negated else '='}{self.pattern}"
+        return f"{self.path.text}{self.operator}{self.pattern}"
