@@ -1,8 +1,10 @@
 """The client's traps, each held to a real broker."""
 
+import logging
 import signal
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from kafka import TopicPartition, errors
@@ -19,6 +21,7 @@ from itemstream.client.topics import describe_topic, topic_config
 from itemstream.demo.broker_local import free_port
 from itemstream.settings.kafka import KafkaSettings
 from tests.support.deployment import Deployment
+from tests.support.relay import Relay
 from tests.support.waiting import eventually
 
 
@@ -153,3 +156,25 @@ def test_waiting_for_a_broker_says_so_and_can_be_given_up(caplog):
     settings = KafkaSettings(bootstrap_servers=f"127.0.0.1:{free_port()}")
     assert wait_for_broker(settings, lambda: "Waiting for a broker" in caplog.text) is None
     assert settings.bootstrap_servers in caplog.text
+
+
+def test_a_broker_that_comes_back_gets_a_line_in_the_log(broker, caplog):
+    caplog.set_level(logging.INFO, "itemstream")
+    wait_for_broker(KafkaSettings(bootstrap_servers=broker), lambda: False).close()
+    assert "answers again" not in caplog.text
+
+    port = free_port()
+    with ThreadPoolExecutor() as pool:
+        settings = KafkaSettings(bootstrap_servers=f"127.0.0.1:{port}")
+        waiting = pool.submit(wait_for_broker, settings, lambda: False)
+        eventually(lambda: "Waiting for a broker" in caplog.text, "the outage to be noticed")
+        with Relay(int(broker.partition(":")[2]), port):
+            waiting.result().close()
+    assert f"Kafka at 127.0.0.1:{port} answers again" in caplog.text
+
+
+def test_a_silent_address_does_not_keep_a_client_from_the_others(broker):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        addresses = [f"127.0.0.1:{silent.getsockname()[1]}"] * 4 + [broker]
+        for connect in new_admin, new_consumer, new_producer:
+            connect(KafkaSettings(bootstrap_servers=addresses)).close()

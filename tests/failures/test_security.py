@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import ssl
 
 import pytest
 from kafka import TopicPartition
@@ -99,6 +100,20 @@ def test_a_refusal_names_its_cause_without_waiting_for_a_timeout(secured, ways_i
             with pytest.raises(BrokerRefusedError, match=said) as refusal:
                 connect(KafkaSettings(**ways_in[way] | mistake))
             assert_holds_no_secret(str(refusal.value))
+
+
+def test_a_private_authority_is_trusted_by_every_python(secured, ways_in, monkeypatch):
+    """Python 3.13 asks for extensions that `openssl req` leaves out unless it is told."""
+    default_context = ssl.create_default_context
+
+    def as_in_python_3_13(**options):
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    with new_admin(KafkaSettings(**ways_in["scram"])) as admin:
+        assert admin.describe_topics([]) == []
 
 
 def test_tls_files_that_cannot_be_used_are_named(secured, ways_in):

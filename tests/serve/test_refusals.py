@@ -179,4 +179,6 @@ def test_a_row_that_its_topic_refuses_stops_it_and_is_not_dropped(deployment, st
 def test_what_the_broker_cannot_grant_is_explained(deployment, start):
     deployment.create_input(1)
 
-    assert "--replication-factor" in start(replication_factor=3).refusal()
+    message = start(replication_factor=3).refusal()
+    assert "--replication-factor" in message
+    assert "only 1 broker(s) are registered" in message

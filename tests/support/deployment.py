@@ -7,7 +7,7 @@ import sys
 import uuid
 from functools import cached_property
 
-from kafka import TopicPartition, errors
+from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.connection import new_admin, new_consumer, new_producer
@@ -23,7 +23,7 @@ QUICK = {"snapshot_seconds": 0.5, "session_timeout_seconds": 4}
 class Deployment:
     """Ends its processes on exit, and prints their logs, which pytest shows for a failed test."""
 
-    def __init__(self, bootstrap_servers, folder):
+    def __init__(self, bootstrap_servers, folder, replicas=1):
         unique = f"t{uuid.uuid4().hex[:10]}"
         self.kafka = {
             "bootstrap_servers": bootstrap_servers,
@@ -33,6 +33,7 @@ class Deployment:
         self.settings = KafkaSettings(**self.kafka)
         self.names = Names.of(self.settings)
         self.folder = folder
+        self.replicas = replicas
         self.instances = []
         self._clients = contextlib.ExitStack()
 
@@ -60,7 +61,11 @@ class Deployment:
     def create_topic(self, topic, partitions=1, **configs):
         """Name a config with underscores for its dots: retention_ms=1000."""
         configs = {name.replace("_", "."): str(value) for name, value in configs.items()}
-        wanted = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
+        wanted = {
+            "num_partitions": partitions,
+            "replication_factor": self.replicas,
+            "configs": configs,
+        }
         self.admin.create_topics({topic: wanted}, wait_for_metadata=True)
 
     def create_input(self, partitions=3, **configs):
@@ -88,7 +93,7 @@ class Deployment:
 
     def records(self, topic, **config):
         """Read all that a topic now holds, by default as a read_committed reader sees it."""
-        (facts,) = eventually(lambda: self._describe(topic), "the admin client to connect")
+        facts = describe_topic(self.admin, topic)
         if facts is None:
             return []
         partitions = [TopicPartition(topic, number) for number in range(facts.partitions)]
@@ -101,12 +106,6 @@ class Deployment:
                 for partition, records in consumer.poll(100).items():
                     found += [record for record in records if record.offset < ends[partition]]
         return found
-
-    def _describe(self, topic):
-        # For a second after a broker's restart, the client may still be backing off.
-        with contextlib.suppress(errors.NodeNotReadyError):
-            return [describe_topic(self.admin, topic)]
-        return None
 
     def rows(self, topic):
         return [json.loads(record.value) for record in self.records(topic)]

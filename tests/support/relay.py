@@ -19,9 +19,9 @@ class _Trap(NamedTuple):
 class Relay:
     """Passes Kafka's frames between its own port and `broker_port`, both on loopback."""
 
-    def __init__(self, broker_port):
+    def __init__(self, broker_port, port=0):
         self._broker = ("127.0.0.1", broker_port)
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = socket.create_server(("127.0.0.1", port))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self._trap = None
 

@@ -44,7 +44,7 @@ def make_certificates(folder):
 
     signed = ["-CA", "authority.pem", "-CAkey", "authority.key"]
     signed += ["-addext", "basicConstraints=CA:FALSE"]
-    certify("authority", "-nodes", "-addext", "keyUsage=keyCertSign")
+    certify("authority", "-nodes")  # With no keyUsage, as most recipes for Kafka make it.
     certify("stranger", "-nodes", "-addext", "keyUsage=keyCertSign,digitalSignature")
     certify("broker", "-nodes", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     certify("client", "-passout", f"pass:{KEY_PASSWORD}", *signed)

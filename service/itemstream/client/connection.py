@@ -9,7 +9,11 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, errors
 
-from itemstream.client.patches import Consumer, Network, Producer, causes, is_refusal
+from itemstream.client.failures import causes, is_refusal
+from itemstream.client.patches.admin import Admin
+from itemstream.client.patches.consumer import Consumer
+from itemstream.client.patches.network import Network
+from itemstream.client.patches.producer import Producer
 from itemstream.errors import ItemstreamError, UsageError
 from itemstream.settings.kafka import KafkaSettings
 
@@ -47,7 +51,8 @@ class BrokerRefusedError(ItemstreamError):
 
 
 def new_admin(settings: KafkaSettings, **config: Any) -> KafkaAdminClient:
-    return _connect(KafkaAdminClient, settings, config)
+    """Make an admin client that tries a call again while the error is one that passes."""
+    return _connect(Admin, settings, config)
 
 
 def new_consumer(settings: KafkaSettings, **config: Any) -> KafkaConsumer:
@@ -64,14 +69,19 @@ def wait_for_broker(
     settings: KafkaSettings, give_up: Callable[[], bool]
 ) -> KafkaAdminClient | None:
     """Connect as soon as a broker answers, or return None once `give_up`, asked often, says so."""
-    remind_at = 0.0
+    began, remind_at = time.monotonic(), 0.0
     while not give_up():
         try:
-            return new_admin(settings, bootstrap_timeout_ms=3000)
+            admin = new_admin(settings, bootstrap_timeout_ms=3000)
         except BrokerUnreachableError as error:
             if time.monotonic() >= remind_at:
                 logger.warning("Waiting for a broker. %s", error)
                 remind_at = time.monotonic() + _REMINDER_SECONDS
+            continue
+        if remind_at:
+            message = "Kafka at %s answers again, after %.0f s."
+            logger.info(message, settings.bootstrap_servers, time.monotonic() - began)
+        return admin
     return None
 
 
@@ -111,11 +121,14 @@ def _connect(
         networks.append(Network(**options))
         return networks[-1]
 
+    servers = settings.bootstrap_servers.split(",")
     common = {
-        "bootstrap_servers": settings.bootstrap_servers.split(","),
+        # A lone address may be a load balancer, so more than one connection to it gets a chance.
+        "bootstrap_servers": servers * 3 if len(servers) == 1 else servers,
         "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
         "client_id": "itemstream",
         "kafka_client": new_network,
+        "metadata_max_age_ms": 5000,  # So that an idle client, too, learns that a broker is gone.
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": settings.protocol,
         "ssl_context": _tls_context(settings) if settings.protocol.endswith("SSL") else None,
@@ -148,6 +161,8 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
             f"Cannot read certificates from {settings.ssl_cafile} ({error.strerror}). "
             "--ssl-cafile takes a PEM file, not a Java truststore."
         ) from None
+    # Python 3.13 turns this on, and so refuses private authorities that Kafka's clients take.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.ssl_certfile:
         # With no password at all, OpenSSL would ask for one at the terminal.
         password = settings.ssl_key_password.get_secret_value() if settings.ssl_key_password else ""

@@ -8,7 +8,7 @@ from kafka import KafkaConsumer, errors
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
 from itemstream.client.lean_records import lean_records
-from itemstream.client.patches import Fetch
+from itemstream.client.patches.consumer import Fetch
 
 # Fetches are limited in compressed bytes. What lies past this much of one is fetched again.
 _MOST_OPENED_BYTES = 16_000_000

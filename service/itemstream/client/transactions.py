@@ -1,16 +1,15 @@
 """Kafka transactions that commit everything that was sent, or raise."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 from kafka import TopicPartition, errors
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata
 
 from itemstream.client.connection import new_producer
-from itemstream.client.patches import causes
+from itemstream.client.delivery import Deliveries
+from itemstream.client.failures import causes
 from itemstream.errors import ItemstreamError
 from itemstream.output.records import Location
 from itemstream.settings.kafka import KafkaSettings
@@ -22,7 +21,6 @@ LONG_SECONDS = 600
 # Kafka's own default. Log entries are split to fit, and the limits on a basket bound a row.
 MAX_MESSAGE_BYTES = 1_048_588
 _TOO_LARGE = errors.MessageSizeTooLargeError, errors.RecordListTooLargeError
-_RECORDS_IN_FLIGHT = 10_000  # Nothing else bounds the producer's buffer.
 
 
 class Writer:
@@ -37,8 +35,7 @@ class Writer:
             transactional_id=transactional_id,
             transaction_timeout_ms=timeout_seconds * 1000,
         )
-        self._patience = min(timeout_seconds, 30)
-        self._unconfirmed: list[Any] = []
+        self._deliveries = Deliveries(self._producer, patience=min(timeout_seconds, 30))
         self._topics: set[str] = set()
         try:
             self._producer.init_transactions()
@@ -72,14 +69,9 @@ class Writer:
         self, topic: str, partition: int, key: bytes | None, values: Iterable[bytes]
     ) -> "Receipt":
         receipt = Receipt(topic, partition)
-        send, values = self._producer.send, iter(values)
-        while chunk := list(islice(values, _RECORDS_IN_FLIGHT)):
+        for value in values:
             self._topics.add(topic)
-            futures = [send(topic, value, key, None, partition) for value in chunk]
-            receipt.extend(futures)
-            self._unconfirmed += futures
-            if len(self._unconfirmed) >= _RECORDS_IN_FLIGHT:
-                self.confirm()
+            receipt.add(self._deliveries.send(topic, partition, key, value))
         return receipt
 
     def send_positions(
@@ -93,12 +85,7 @@ class Writer:
 
     def confirm(self) -> None:
         """Wait until the broker has every record. A commit can succeed with some of them lost."""
-        self._producer.flush(self._patience)
-        deadline = time.monotonic() + self._patience
-        for future in self._unconfirmed:
-            if not future.succeeded():
-                future.get(max(deadline - time.monotonic(), 0))
-        self._unconfirmed.clear()
+        self._deliveries.confirm()
 
 
 class Receipt:
@@ -107,13 +94,16 @@ class Receipt:
     def __init__(self, topic: str, partition: int) -> None:
         self._topic = topic
         self._partition = partition
-        self._ends: list[Any] = []
+        self._first: Any = None
+        self._last: Any = None
 
-    def extend(self, futures: list[Any]) -> None:
-        self._ends = [(self._ends or futures)[0], futures[-1]]
+    def add(self, future: Any) -> None:
+        if self._first is None:
+            self._first = future
+        self._last = future
 
     def location(self) -> Location | None:
-        if not self._ends:
+        if self._first is None:
             return None
-        first, last = (future.value.offset for future in self._ends)
+        first, last = self._first.value.offset, self._last.value.offset
         return Location(self._topic, self._partition, first, last)

@@ -72,10 +72,15 @@ def free_port(wanted: int = 0) -> int:
         ) from None
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 class LocalBroker:
     """Keeps its topics in `data_dir`, and can be stopped or killed and then started again.
 
     `listeners` adds ports by security protocol, and `properties` adds to server.properties.
+    Nodes that are to form one cluster share a `cluster_id`.
     """
 
     def __init__(
@@ -85,6 +90,7 @@ class LocalBroker:
         *,
         listeners: Mapping[str, int] | None = None,
         properties: Mapping[str, str] | None = None,
+        cluster_id: str | None = None,
     ) -> None:
         self.data_dir = data_dir
         self.port = free_port(port)
@@ -92,6 +98,7 @@ class LocalBroker:
         self.log_file = data_dir / "broker.log"
         self._listeners = {"PLAINTEXT": self.port, **(listeners or {})}
         self._properties = dict(properties or {})
+        self._cluster_id = cluster_id or new_cluster_id()
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
 
@@ -176,8 +183,7 @@ class LocalBroker:
         return "".join(f"{name}={value}\n" for name, value in properties.items())
 
     def _format(self, java: list[str], log: IO[bytes]) -> None:
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", f"--cluster-id={cluster_id}", "--config=server.properties"]
+        arguments = ["format", f"--cluster-id={self._cluster_id}", "--config=server.properties"]
         if self._launch([*java, "kafka.tools.StorageTool", *arguments], log).wait():
             raise self._failure("Kafka could not prepare its data folder")
 

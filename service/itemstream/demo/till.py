@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from kafka import KafkaAdminClient, errors
+from kafka import errors
 from pydantic_core import to_json
 
 from itemstream.client.connection import new_producer, wait_for_broker
-from itemstream.client.topics import describe_topic
+from itemstream.client.delivery import Deliveries
+from itemstream.client.topics import ensure_topic
 from itemstream.demo.shop import STORES, Shop, Theme, trends_at
 from itemstream.errors import ItemstreamError
 from itemstream.settings.kafka import KafkaSettings
@@ -22,7 +23,8 @@ WINDOW_BASKETS = 20_000
 WINDOW = f"last:{WINDOW_BASKETS}"
 _BASKETS_A_SECOND = 200  # In each store.
 _EARLIER_BASKETS = 5_000  # In each store, so that the first results are not those of chance.
-_DAY_MS = 86_400_000
+# The shop never ends, so its topic must not keep everything.
+_KEPT_FOR_A_DAY = {"retention.ms": "86400000", "segment.ms": "3600000"}
 
 Sales = list[tuple[str, list[str]]]
 
@@ -57,17 +59,16 @@ def send_to_kafka(till: Till, settings: KafkaSettings) -> None:
     topic = settings.input_topic
     try:
         with contextlib.closing(admin):
-            _ensure_topic(admin, topic)
+            ensure_topic(admin, topic, len(STORES), _KEPT_FOR_A_DAY)
         producer = new_producer(settings)
+        deliveries = Deliveries(producer)
         try:
             logger.info("The shop is sending baskets to the topic %s.", topic)
             for sales in till.sales(0.1):
-                sent = [
-                    producer.send(topic, to_json({"store": store, "items": items}), store.encode())
-                    for store, items in sales
-                ]
-                for record in sent:
-                    record.get()
+                for store, items in sales:
+                    basket = to_json({"store": store, "items": items})
+                    deliveries.send(topic, None, store.encode(), basket)
+                deliveries.confirm()
         finally:
             producer.close(timeout=2)
     except errors.KafkaError as error:
@@ -75,11 +76,3 @@ def send_to_kafka(till: Till, settings: KafkaSettings) -> None:
             f"The shop cannot send to the topic {topic} ({error}). Check that Kafka at "
             f"{settings.bootstrap_servers} is running."
         ) from None
-
-
-def _ensure_topic(admin: KafkaAdminClient, topic: str) -> None:
-    if describe_topic(admin, topic) is None:
-        # The shop never ends, so its topic must not keep everything.
-        configs = {"retention.ms": str(_DAY_MS), "segment.ms": str(_DAY_MS // 24)}
-        with contextlib.suppress(errors.TopicAlreadyExistsError):
-            admin.create_topics({topic: {"num_partitions": len(STORES), "configs": configs}})

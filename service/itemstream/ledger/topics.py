@@ -7,9 +7,16 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.connection import BrokerRefusedError
-from itemstream.client.topics import TopicFacts, describe_topic, topic_config
+from itemstream.client.topics import (
+    TopicFacts,
+    describe_topic,
+    ensure_topic,
+    find_topic,
+    spell_configs,
+    topic_config,
+)
 from itemstream.client.transactions import MAX_MESSAGE_BYTES
-from itemstream.errors import ItemstreamError, StaleError
+from itemstream.errors import ItemstreamError
 from itemstream.ledger import store as ledger
 from itemstream.ledger.names import Names
 from itemstream.monitoring.health import StageHealth
@@ -22,7 +29,6 @@ _KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact"}
 # These topics are read whole at every start, so old records and commit markers must go soon.
 _KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
-_PAUSES = 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2, 0
 
 
 class Topics:
@@ -48,11 +54,7 @@ class Topics:
 
     def find(self, name: str) -> TopicFacts | None:
         """Look for a topic that should exist. A broker can be slow to hear of a new one."""
-        for pause in _PAUSES:
-            if facts := describe_topic(self._admin, name):
-                return facts
-            self._stage.sleep(pause)
-        return None
+        return find_topic(self._admin, name)
 
     def ensure_ledger(self) -> None:
         name = self._names.ledger
@@ -92,29 +94,9 @@ class Topics:
         return float("inf") if milliseconds < 0 else milliseconds / 1000
 
     def _ensure(self, name: str, partitions: int, configs: dict[str, str]) -> TopicFacts:
-        if facts := describe_topic(self._admin, name):
-            return facts
         configs = configs | {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
-        replicas = self._settings.replication_factor or -1
-        wanted = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
-        try:
-            with suppress(errors.TopicAlreadyExistsError):  # Another instance was quicker.
-                self._admin.create_topics({name: wanted})
-                logger.info("Created the topic %s.", name)
-        except (
-            errors.InvalidReplicationFactorError,
-            errors.InvalidConfigurationError,
-            errors.InvalidTopicError,
-            errors.PolicyViolationError,
-        ) as error:
-            raise ItemstreamError(
-                f"Kafka refuses to create the topic {name} ({type(error).__name__}). Check "
-                "--replication-factor against the number of brokers, or create it yourself with "
-                f"{partitions} partitions and {_spell(configs)}."
-            ) from None
-        if facts := self.find(name):
-            return facts
-        raise StaleError(f"The new topic {name} has not appeared.")
+        replicas = self._settings.replication_factor
+        return ensure_topic(self._admin, name, partitions, configs, replicas)
 
     def _grow(self, name: str, facts: TopicFacts, partitions: int) -> None:
         if facts.partitions < partitions:
@@ -133,12 +115,8 @@ class Topics:
     def _require(self, name: str, wanted: dict[str, str], why: str) -> None:
         actual = topic_config(self._admin, name)
         if faults := {key: actual[key] for key in wanted if actual[key] != wanted[key]}:
-            mended = _spell({key: wanted[key] for key in faults})
+            mended = spell_configs({key: wanted[key] for key in faults})
             raise ItemstreamError(
-                f"The topic {name} has {_spell(faults)}, but {why}. Mend it with "
+                f"The topic {name} has {spell_configs(faults)}, but {why}. Mend it with "
                 f"`kafka-configs.sh --alter --topic {name} --add-config {mended}`, and start again."
             )
-
-
-def _spell(configs: dict[str, str]) -> str:
-    return ",".join(f"{key}={value}" for key, value in configs.items())

@@ -12,7 +12,7 @@ from typing import TypeVar
 from kafka import errors
 
 from itemstream.client.connection import BrokerUnreachableError, access_denied
-from itemstream.client.patches import causes
+from itemstream.client.failures import causes
 from itemstream.errors import ItemstreamError, StaleError, StopRequestedError
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import StageHealth

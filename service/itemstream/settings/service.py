@@ -43,7 +43,11 @@ class ServiceSettings(SettingsGroup):
         "12 with --scope-path, else 1.",
     )
     replication_factor: int | None = Field(
-        None, ge=1, le=32, description="Replicas of new topics; by default the broker's."
+        None,
+        ge=1,
+        le=32,
+        description="Replicas of new topics. By default 3, or as many as there are brokers, "
+        "or the cluster's own default if that is higher.",
     )
     row_retention_hours: float = Field(
         24,

@@ -1,0 +1,74 @@
+"""Three brokers, of which one hangs or loses the lead."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from kafka import TopicPartition
+
+from itemstream.client.connection import new_admin
+from itemstream.client.offsets import written_ends
+from itemstream.client.topics import describe_topic, topic_config
+from tests.support.cluster import NODES, Cluster, leader_of
+from tests.support.deployment import Deployment
+
+
+@pytest.fixture(scope="module")
+def cluster(java_and_jars, tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def deployment(cluster, tmp_path):
+    cluster.wait_until_whole()
+    with Deployment(cluster.bootstrap_servers, tmp_path, replicas=3) as deployment:
+        yield deployment
+
+
+def test_every_topic_gets_three_replicas_and_needs_two(deployment, tmp_path):
+    names, baskets_file = deployment.names, tmp_path / "baskets.jsonl"
+    baskets_file.write_text('["tea"]\n')
+    assert deployment.run("produce", baskets_file).returncode == 0
+    deployment.serve().wait_until_ready()
+
+    own = [names.log, names.ledger, names.snapshots, names.rejected, *names.row_topics]
+    for topic in deployment.admin.describe_topics([names.input, *own]):
+        assert {len(one["replica_nodes"]) for one in topic["partitions"]} == {3}, topic["name"]
+        assert topic_config(deployment.admin, topic["name"])["min.insync.replicas"] == "2"
+
+
+def test_an_admin_call_outlasts_a_leader_that_hangs(cluster, deployment):
+    where = TopicPartition(deployment.names.input, 0)
+    deployment.create_input(1)
+    deployment.send([["tea"]])
+    assert written_ends(deployment.admin, [where]) == {where: 1}
+
+    with cluster.hung(leader_of(deployment.admin, where.topic)):
+        assert written_ends(deployment.admin, [where]) == {where: 1}
+        for _ in range(10):  # Each new client draws one of the addresses.
+            with new_admin(deployment.settings) as admin:
+                assert describe_topic(admin, where.topic)
+
+
+def test_a_replaced_leader_is_not_believed_about_where_a_partition_ends(cluster, deployment):
+    """Intake reads the ledger up to that end, so an old one would have records counted twice."""
+    where = TopicPartition(deployment.names.input, 0)
+    deployment.create_input(1)
+    deployment.send([["tea"]])
+    old = leader_of(deployment.admin, where.topic)
+    others = [node for node in NODES if node != old]
+    with new_admin(cluster.settings(old)) as admin, ThreadPoolExecutor() as pool:
+        assert written_ends(admin, [where]) == {where: 1}
+        admin._manager.least_loaded_node = lambda: old  # Any broker may be the one that is asked.
+        with cluster.hung(old):
+            deployment.send([["jam"]])
+            assert leader_of(deployment.admin, where.topic) != old
+            frozen = cluster.hung(*others)  # So the old leader wakes, and hears no news.
+            frozen.__enter__()
+        try:
+            answer = pool.submit(written_ends, admin, [where])
+            time.sleep(2)
+        finally:
+            frozen.__exit__(None, None, None)
+        assert answer.result() == {where: 2}
