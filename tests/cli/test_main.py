@@ -91,3 +91,12 @@ def test_a_full_disk_is_one_clear_line():
 def test_a_setting_that_cannot_be_meant_is_refused(mine, flags, words):
     result = mine([["x"]], *flags)
     assert (result.status, words in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["serve", "demo", "broker"])
+def test_on_windows_a_command_that_cannot_run_says_so(itemstream, monkeypatch, command):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setitem(sys.modules, f"itemstream.cli.{command}", None)  # It cannot be imported.
+    result = itemstream(command)
+    (line,) = result.err.splitlines()
+    assert (result.status, "does not run on Windows" in line, "WSL" in line) == (1, True, True)

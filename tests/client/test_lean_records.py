@@ -2,6 +2,7 @@
 
 import random
 import struct
+import tracemalloc
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchB
 from kafka.record.memory_records import MemoryRecords
 from kafka.record.util import calc_crc32c
 
+from itemstream.client import lean_fetch
 from itemstream.client.connection import new_consumer, new_producer
 from itemstream.client.lean_fetch import read_lean_records
 from itemstream.client.lean_records import LeanRecord
@@ -74,9 +76,9 @@ def batch_of(offset, values, codec=DefaultRecordBatch.CODEC_NONE, damage=lambda 
     return struct.pack(">qiibI", offset, len(checked) + 9, 0, 2, calc_crc32c(checked)) + checked
 
 
-def fetch_of(offset, batches):
+def fetch_of(offset, batches, **limits):
     consumer = SimpleNamespace(_fetcher=SimpleNamespace())
-    read_lean_records(consumer)
+    read_lean_records(consumer, **limits)
     records = MemoryRecords(b"".join(batches))
     return consumer._fetcher.PartitionRecords(offset, TopicPartition("baskets", 3), records)
 
@@ -88,8 +90,12 @@ def fetch_of(offset, batches):
         batch_of(1, [b"b", b"c"], damage=lambda body: body[:2]),
         batch_of(1, [b"b", b"c"], damage=lambda body: body + b"stray"),
         batch_of(1, [b"b" * 99] * 2, DefaultRecordBatch.CODEC_GZIP, lambda body: body[:-9]),
+        *(
+            batch_of(1, [b"b" * 99] * 2, codec, lambda body: body[:20] + b"?" * 9)
+            for codec in (2, 3, 4)
+        ),
     ],
-    ids=["checksum", "short", "long", "codec"],
+    ids=["checksum", "short", "long", "gzip", "snappy", "lz4", "zstd"],
 )
 def test_a_damaged_batch_gives_no_record_and_is_not_passed(damaged):
     fetch = fetch_of(0, [batch_of(0, [b"a"]), damaged])
@@ -98,6 +104,29 @@ def test_a_damaged_batch_gives_no_record_and_is_not_passed(damaged):
     assert fetch.next_fetch_offset == 1
     with pytest.raises(errors.CorruptRecordError, match=r"baskets\[3\] .* from offset 1 to 2"):
         fetch.take(9)
+
+
+def test_a_lack_of_memory_is_not_taken_for_damage(monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(lean_fetch, "lean_records", fail)
+    with pytest.raises(MemoryError):
+        fetch_of(0, [batch_of(0, [b"a"])]).take(9)
+
+
+@pytest.mark.parametrize("codec", ["GZIP", "LZ4", "ZSTD"])
+def test_a_batch_that_swells_past_the_limit_is_not_opened_whole(codec):
+    codec = getattr(DefaultRecordBatch, f"CODEC_{codec}")
+    fetch = fetch_of(0, [batch_of(0, [bytes(10**6)] * 50, codec)], most_batch_bytes=10**6)
+    tracemalloc.start()
+    try:
+        with pytest.raises(errors.CorruptRecordError, match="more than 1,000,000 bytes"):
+            fetch.take(9)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+    assert fetch.next_fetch_offset == 0
 
 
 def test_a_batch_that_the_fetch_cut_short_is_left_for_the_next():

@@ -3,14 +3,15 @@
 import os
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from itemstream.demo import broker_jars
-from itemstream.demo.broker_docker import docker_answers
-from itemstream.demo.broker_jars import NoJavaError, find_java, kafka_jars
+from itemstream.demo.broker_docker import docker_answers, docker_broker
+from itemstream.demo.broker_jars import NoBrokerError, NoJavaError, find_java, kafka_jars
 from itemstream.demo.broker_local import free_port
 from tests.support.deployment import Deployment
 from tests.support.service import ITEMSTREAM, environment
@@ -118,6 +119,27 @@ def test_two_downloads_at_once_leave_one_whole_cache(programs, tmp_path):
 def test_docker_is_passed_over_where_no_engine_answers(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     assert not docker_answers()
+
+
+@pytest.mark.parametrize(
+    ("platform", "chosen", "mounted"),
+    [("darwin", None, "/var/run/docker.sock"), ("darwin", "/mine", "/mine"), ("linux", None, None)],
+)
+def test_on_macos_the_cleaner_gets_the_socket_inside_dockers_machine(
+    monkeypatch, platform, chosen, mounted
+):
+    name, seen = "TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE", []
+
+    def no_engine(*_, **__):
+        seen.append(os.environ.get(name))
+        raise OSError("There is no engine.")
+
+    monkeypatch.setattr("testcontainers.core.container.DockerContainer", no_engine)
+    monkeypatch.setattr(os, "environ", {name: chosen} if chosen else {})
+    monkeypatch.setattr(sys, "platform", platform)
+    with pytest.raises(NoBrokerError), docker_broker():
+        pass
+    assert seen == [mounted]
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", "1 error"), ("", "1 skipped")])

@@ -177,11 +177,11 @@ def test_each_role_does_its_work_over_scram_and_tls_with_only_its_acls(secured, 
     for command, *arguments in ["show"], ["verify"], ["produce", basket]:
         done = run(command, *arguments)
         assert done.returncode == 0, done.stderr
-    for command in "verify", "reset":
-        denied = run(command, user="show")
+    for command in ["verify"], ["reset", "--yes"]:
+        denied = run(*command, user="show")
         assert denied.returncode == 1
         assert "Kafka denies this user" in denied.stderr
-    done = run("reset")
+    done = run("reset", "--yes")
     assert done.returncode == 0, done.stderr
 
     # More log partitions have the service grow the topics that it kept.

@@ -132,9 +132,9 @@ def test_with_no_snapshot_show_says_so_and_creates_no_topic(deployment):
 
 
 def test_reset_leaves_another_programs_topic_alone(deployment):
-    assert deployment.run("reset").returncode == 0
+    assert deployment.run("reset", yes=True).returncode == 0
     deployment.create_topic(deployment.names.log)
-    done = deployment.run("reset")
+    done = deployment.run("reset", yes=True)
     assert done.returncode == 1
     assert "Nothing shows that itemstream made" in done.stderr
     assert describe_topic(deployment.admin, deployment.names.log)
@@ -155,7 +155,7 @@ def test_reset_needs_a_stop_and_then_a_follower_sees_the_new_landmark(deployment
     eventually(lambda: last_followed().get("kiosk") == 2, "the follower to start")
     deployment.send(ORDERS[-1:])
     eventually(lambda: last_followed().get("kiosk") == 3, "the follower to follow")
-    refused = deployment.run("reset", wait_seconds=0)
+    refused = deployment.run("reset", yes=True, wait_seconds=0)
     assert refused.returncode == 1
     assert "still running" in refused.stderr
     instance.stop()
@@ -164,12 +164,14 @@ def test_reset_needs_a_stop_and_then_a_follower_sees_the_new_landmark(deployment
     with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal) as stdin:
         keys.write(b"\n")
         assert spawn(deployment, "reset", stdin=stdin).wait(120) == 1
+    unasked = deployment.run("reset")
+    assert (unasked.returncode, "Add --yes" in unasked.stderr) == (2, True)
     assert counts(deployment) == {"café": 4, "kiosk": 3}
     highest = max(one.snapshot_id for one in Witness(deployment).manifests())
 
     Ledger(deployment.settings, deployment.admin).close_landmark(0)  # As a reset cut short would.
     assert "a reset was cut short" in deployment.run("verify").stderr
-    assert deployment.run("reset").returncode == 0
+    assert deployment.run("reset", yes=True).returncode == 0
     assert counts(deployment) == {}
     instance.start(scope_path=None, log_partitions=None)  # Refused, but for the reset.
     eventually(lambda: last_followed().get("all") == 7, "the follower to see the new landmark")
@@ -204,7 +206,7 @@ def test_an_instance_that_was_frozen_through_a_reset_brings_nothing_back(deploym
     frozen = serve_orders(deployment)
     frozen.send_signal(signal.SIGSTOP)
     deployment.send(ORDERS)
-    assert deployment.run("reset", wait_seconds=60).returncode == 0
+    assert deployment.run("reset", yes=True, wait_seconds=60).returncode == 0
     frozen.send_signal(signal.SIGCONT)
     assert frozen.wait_for_exit() == 1
     assert "Traceback" not in frozen.log

@@ -3,6 +3,8 @@
 import socket
 import threading
 from base64 import b64encode
+from contextlib import closing
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -149,3 +151,14 @@ def test_the_pages_address_is_logged(new_site, caplog):
     with caplog.at_level("INFO", "itemstream.web"):
         site = new_site()
     assert f"The live page is at {site.url}/" in caplog.text
+
+
+def test_a_pod_with_an_ipv6_address_is_reached_there():
+    """The Kubernetes files put the pod's bare address in the URL, and the image says 0.0.0.0."""
+    settings = HttpSettings(http_host="0.0.0.0", http_port=0, http_url="http://::1:9108")
+    with closing(start(settings, LatestReports(), Health())) as server:
+        assert server.url == "http://[::1]:9108"
+        for host in "::1", "127.0.0.1":
+            with closing(HTTPConnection(host, server.port, timeout=30)) as connection:
+                connection.request("GET", "/healthz")
+                assert connection.getresponse().status == 200

@@ -27,6 +27,7 @@ COMMANDS = {
     "broker": "Run a single-node Apache Kafka on 127.0.0.1, for trials and tests.",
     "generate": "Write synthetic transactions by the Quest model.",
 }
+_NOT_ON_WINDOWS = "serve", "demo", "broker"  # They need file locks and signals that it lacks.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -85,6 +86,10 @@ def _choose_command(first: Sequence[str]) -> str:
 
 
 def _run(command: str, arguments: Sequence[str]) -> int:
+    if sys.platform == "win32" and command in _NOT_ON_WINDOWS:
+        raise ItemstreamError(
+            f"`{command}` does not run on Windows. Run it in WSL, or with Docker."
+        )
     from itemstream.settings.fields import settings_of
     from itemstream.settings.flags import read_flags
     from itemstream.settings.loading import load

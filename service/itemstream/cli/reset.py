@@ -5,7 +5,7 @@ import sys
 
 from pydantic import Field
 
-from itemstream.errors import ItemstreamError
+from itemstream.errors import ItemstreamError, UsageError
 from itemstream.settings.base import SettingsGroup
 from itemstream.settings.kafka import KafkaSettings
 
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 class Options(SettingsGroup):
     """Resetting"""
 
-    yes: bool = Field(False, description="Do not ask first. Only a terminal is ever asked.")
+    yes: bool = Field(False, description="Do not ask first. Without a terminal, this is required.")
     wait_seconds: float = Field(
         15, ge=0, description="How long to wait for instances to stop, before refusing."
     )
@@ -28,8 +28,13 @@ def run(options: Options) -> int:
     from itemstream.tools.reset import reset
 
     def confirm() -> None:
-        if options.yes or not sys.stdin.isatty():
+        if options.yes:
             return
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise UsageError(
+                f"A reset discards the history behind {options.kafka.output_topic} for good, and "
+                "there is no terminal to ask at. Add --yes to go on. Nothing was discarded."
+            )
         print(
             f"This discards for good the history behind {options.kafka.output_topic} at "
             f"{options.kafka.bootstrap_servers}, and its snapshots. Go on? [y/N] ",

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from kafka import errors
 
 
+class BatchTooLargeError(errors.CorruptRecordError):  # type: ignore[misc]
+    """A batch is past the limit once decompressed. As with damage, reading cannot pass it."""
+
+
 def causes(error: BaseException | None) -> Iterator[BaseException]:
     """Yield an error and those behind it, which the library keeps as context or as an argument."""
     while error is not None:

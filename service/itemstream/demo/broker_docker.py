@@ -1,6 +1,8 @@
 """Apache Kafka's own image, run by testcontainers, which the `docker` extra installs."""
 
 import contextlib
+import os
+import sys
 import time
 from collections.abc import Iterator
 
@@ -44,6 +46,9 @@ def docker_broker() -> Iterator[str]:
     """Run a broker for the length of the block, and give its address."""
     from testcontainers.core.container import DockerContainer
 
+    if sys.platform == "darwin":
+        # Its cleaner mounts the engine's socket, whose path in the engine's VM is not the Mac's.
+        os.environ.setdefault("TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE", "/var/run/docker.sock")
     port = free_port()
     settings = KafkaSettings(bootstrap_servers=f"{HOST}:{port}")
     with contextlib.ExitStack() as stack:

@@ -1,6 +1,8 @@
 """Where the page, the API, the metrics and the probes are served, and who may see item names."""
 
 import re
+from contextlib import suppress
+from ipaddress import IPv6Address
 from typing import Annotated
 
 from pydantic import Field, SecretStr, field_validator
@@ -26,7 +28,8 @@ class HttpSettings(SettingsGroup):
     http_url: Annotated[str | None, Placeholder("URL")] = Field(
         None,
         description="Where other instances reach this one, such as http://10.0.0.7:9108. By "
-        "default the address listened on or, for 0.0.0.0, the machine's name.",
+        "default the address listened on or, for 0.0.0.0, the machine's name. If this is an IPv6 "
+        "address, 0.0.0.0 listens on IPv6 too.",
     )
     http_token: SecretStr | None = Field(
         None,
@@ -37,7 +40,7 @@ class HttpSettings(SettingsGroup):
     @field_validator("http_url")
     @classmethod
     def _check_url(cls, url: str | None) -> str | None:
-        if url is not None and not ORIGIN.fullmatch(url := url.removesuffix("/")):
+        if url is not None and not ORIGIN.fullmatch(url := _bracketed(url.removesuffix("/"))):
             raise ValueError("Write it as http://HOST:PORT, with no path, user name or password.")
         return url
 
@@ -51,3 +54,11 @@ class HttpSettings(SettingsGroup):
                 "`openssl rand -hex 24` makes one."
             )
         return token
+
+
+def _bracketed(url: str) -> str:
+    """Mend http://$(POD_IP):9108, since Kubernetes cannot add brackets to an IPv6 address."""
+    if parts := re.fullmatch(r"(https?://)(.+)(:[0-9]{1,5})", url):
+        with suppress(ValueError):
+            return f"{parts[1]}[{IPv6Address(parts[2])}]{parts[3]}"
+    return url

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from itemstream.settings.base import SettingsGroup
 
+MAX_BATCH_BYTES = 64 * 2**20
+
 
 class ServiceSettings(SettingsGroup):
     """The service"""
@@ -20,6 +22,12 @@ class ServiceSettings(SettingsGroup):
         gt=0,
         le=3600,
         description="A micro-batch closes at this age, or at a quarter of --snapshot-seconds.",
+    )
+    max_batch_bytes: int = Field(
+        MAX_BATCH_BYTES,
+        ge=2**20,
+        description="The service stops at a producer's batch that decompresses to more than this. "
+        "Reading one takes about three times its size in memory.",
     )
     snapshot_seconds: float = Field(
         10,

@@ -41,7 +41,9 @@ class Server:
 
 def start(settings: HttpSettings, latest: LatestReports, health: Health) -> Server:
     """Serve until closed. Connections are accepted from the moment that this returns."""
-    listener = _listen(settings.http_host, settings.http_port)
+    is_reached_by_ipv6 = "[" in (settings.http_url or "")
+    host = "::" if is_reached_by_ipv6 and settings.http_host == "0.0.0.0" else settings.http_host
+    listener = _listen(host, settings.http_port)
     host, port = listener.getsockname()[:2]
     address = ip_address(host)
     if address.is_unspecified:
@@ -77,7 +79,8 @@ def start(settings: HttpSettings, latest: LatestReports, health: Health) -> Serv
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host.strip("[]"), port), family=family)
+        both = host.strip("[]") == "::" and socket.has_dualstack_ipv6()
+        return socket.create_server((host.strip("[]"), port), family=family, dualstack_ipv6=both)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise PortInUseError(

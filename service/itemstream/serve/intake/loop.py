@@ -44,7 +44,7 @@ def run_intake(session: Session, instance: Instance) -> None:
             )
         ) as membership,
     ):
-        read_lean_records(membership.consumer)
+        read_lean_records(membership.consumer, settings.service.max_batch_bytes)
         session.stage.not_ready("joining its group")
         while True:
             assignment = membership.join(session.stage.check)
