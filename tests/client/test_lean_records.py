@@ -19,7 +19,8 @@ from itemstream.client.lean_records import LeanRecord
 from itemstream.client.offsets import stable_ends
 from itemstream.client.transactions import Writer
 from itemstream.serve.intake.micro_batch import Batcher
-from itemstream.settings.serve import ServeSettings
+from itemstream.settings.input import InputSettings
+from itemstream.settings.service import ServiceSettings
 from tests.support.waiting import eventually
 
 
@@ -156,7 +157,7 @@ def test_a_micro_batch_lets_go_of_large_values_before_it_closes():
         def __del__(self):
             Value.held -= 1
 
-    batcher = Batcher(ServeSettings(bootstrap_servers="127.0.0.1:1", max_record_bytes=100))
+    batcher = Batcher(InputSettings(max_record_bytes=100), ServiceSettings(), "topic")
     for offset in range(40):
         batcher.add([LeanRecord(0, offset, 1, None, Value(10**6))])
         Value.held += 1

@@ -5,10 +5,11 @@ import pytest
 
 from itemstream.mining.batch import Batch
 from itemstream.mining.changes import Dates
-from itemstream.output.records import Manifest, Window
+from itemstream.output.manifest import Coverage
+from itemstream.output.records import Manifest
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.miners import new_miner
+from itemstream.views.lazy_miner import new_miner
 from tests.support import oracle
 from tests.support.reports import baskets
 from tests.support.streams import drifting_baskets
@@ -29,7 +30,9 @@ class Scope:
     def report(self, **window):
         number = self.last.snapshot_id + 1 if self.last else 1
         snapshot = self.miner.snapshot()
-        report = self.reporter.report(snapshot, snapshot_id=number, ts=0, window=Window(**window))
+        report = self.reporter.report(
+            snapshot, snapshot_id=number, ts=0, coverage=Coverage(**window)
+        )
         self.last = report.manifest
         return report
 
@@ -186,8 +189,8 @@ def test_each_window_has_its_own_changes_and_dates():
         reporter.note(miner.update(baskets(text)), start)
 
     def report(start, final=False):
-        window = Window("hourly", start, start + 3_600_000, final)
-        return reporter.report(miners[start].snapshot(), snapshot_id=1, ts=0, window=window)
+        window = Coverage("hourly", start, start + 3_600_000, final)
+        return reporter.report(miners[start].snapshot(), snapshot_id=1, ts=0, coverage=window)
 
     add(0, "x")
     assert report(0).manifest.key == "all"

@@ -3,10 +3,10 @@ import json
 import weakref
 
 from itemstream.output.latest import RECENT_CHANGES_BYTES, LatestReports
-from itemstream.output.records import Window
+from itemstream.output.manifest import Coverage
 from tests.support.latest import Feed
 
-YESTERDAY, TODAY = Window("daily", 0, 10), Window("daily", 10, 20)
+YESTERDAY, TODAY = Coverage("daily", 0, 10), Coverage("daily", 10, 20)
 
 
 def test_a_scope_stays_listed_when_it_moves_and_follows_its_new_owner():

@@ -6,6 +6,7 @@ import pytest
 
 from itemstream import Miner
 from itemstream.output.labels import MAX_LABEL_LENGTH, itemset_label
+from itemstream.output.manifest import Provenance
 from itemstream.output.records import (
     ROW_KINDS,
     ChangeRow,
@@ -127,9 +128,10 @@ def test_labels_can_be_read_only_one_way():
 
 def test_a_huge_itemset_leaves_the_manifest_small_and_its_label_short():
     basket = [f"{number:04} " + "é" * 300 for number in range(600)]
-    report = report_of([basket] * 2 + [["z"]] * 98, min_count=2, max_itemsets=1_000)
     gaps = [Gap(topic="t" * 249, partition=number, reason="expired") for number in range(10_000)]
-    manifest = report.manifest.with_gaps(gaps)
+    baskets = [basket] * 2 + [["z"]] * 98
+    report = report_of(baskets, provenance=Provenance(gaps=gaps), min_count=2, max_itemsets=1_000)
+    manifest = report.manifest
     assert len(manifest.model_dump_json().encode()) < 20_000
     assert (manifest.input_gaps, manifest.gaps[-1]) == (10_000, gaps[-1])
     assert (manifest.top[0].size, manifest.top[0].lift) == (600, 1e300)

@@ -169,7 +169,7 @@ def test_reset_needs_a_stop_and_then_a_follower_sees_the_new_landmark(deployment
     assert counts(deployment) == {"café": 4, "kiosk": 3}
     highest = max(one.snapshot_id for one in Witness(deployment).manifests())
 
-    Ledger(deployment.settings, deployment.admin).close_landmark(0)  # As a reset cut short would.
+    Ledger(deployment.settings, deployment.admin).end_generation(0)  # As a reset cut short would.
     assert "a reset was cut short" in deployment.run("verify").stderr
     assert deployment.run("reset", yes=True).returncode == 0
     assert counts(deployment) == {}

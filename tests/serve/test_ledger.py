@@ -3,7 +3,8 @@
 import pytest
 
 from itemstream.errors import ItemstreamError
-from itemstream.ledger.store import Ledger, Position
+from itemstream.ledger.records import Position
+from itemstream.ledger.store import Ledger
 from itemstream.output.records import Gap
 
 HEAD_V1 = (
@@ -27,16 +28,16 @@ def test_version_1_is_read_and_a_later_one_is_refused(deployment):
     ledger = Ledger(deployment.settings, deployment.admin)
     head = ledger.read()
 
-    assert (head.last_snapshot_id, head.landmark.log_partitions) == (9, 2)
-    assert head.landmark.gaps == (
+    assert (head.last_snapshot_id, head.generation.log_partitions) == (9, 2)
+    assert head.generation.gaps == (
         Gap(topic="t", partition=0, first_offset=1, last_offset=4, reason="expired"),
     )
-    assert ledger.positions(head.landmark, [0, 1, 2]) == {
-        0: Position(offset=40, memo="1 2 3 4"),
+    assert ledger.positions(head.generation, [0, 1, 2]) == {
+        0: Position(offset=40, watermark=(2, 3, 4)),
         1: Position(offset=7),
         2: Position(offset=0),
     }
 
-    write(0, b"landmark", b'{"version":2}')
+    write(0, b"landmark", b'{"version":3}')
     with pytest.raises(ItemstreamError, match="newer itemstream"):
         ledger.read()

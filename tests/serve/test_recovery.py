@@ -63,20 +63,20 @@ def test_a_long_restore_shows_progress_and_neither_leaves_nor_holds_up_its_group
     first = start(**settings)
     first.snapshot(1)
     first.stop()
-    catch_up, begun, release = View.catch_up, threading.Event(), threading.Event()
+    go_live, begun, release = View.go_live, threading.Event(), threading.Event()
 
     def slowly(scopes):
         begun.set()
         while not release.is_set():
             scopes.heartbeat()
             time.sleep(0.05)
-        return catch_up(scopes)
+        return go_live(scopes)
 
     def members():
         (group,) = deployment.admin.describe_groups([deployment.names.miner_group]).values()
         return {one["member_id"] for one in group["members"] if group["group_state"] == "Stable"}
 
-    monkeypatch.setattr(View, "catch_up", slowly)
+    monkeypatch.setattr(View, "go_live", slowly)
     restoring = start(**settings)
     restoring.wait_for(begun.is_set, "the restore to begin")
     member = members()

@@ -31,9 +31,7 @@ def test_settings_that_would_change_what_history_means_are_refused(running, star
         ({"items_path": "skus"}, '--items-path was "items" and is now "skus"'),
         ({"scope_path": "store"}, '--scope-path was not set and is now "store"'),
         ({"id_path": "id"}, "--id-path was not set"),
-        ({"exclude": ["bag"]}, '--exclude was not set and is now ["bag"]'),
-        ({"fold_case": True}, "--fold-case was false and is now true"),
-        ({"window": "daily"}, '--window was "landmark" and is now "daily"'),
+        ({"id_path": "id", "version_path": "v"}, "--version-path was not set"),
         ({"group_id": "other"}, "--group-id was"),
         ({"log_partitions": 4}, "--log-partitions is 4, but the log"),
     ]:

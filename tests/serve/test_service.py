@@ -77,7 +77,7 @@ def test_one_record_is_published_and_then_a_quiet_stream_publishes_nothing(
     service.wait_for(lambda: time.time() > quiet_since + 1.2, "six intervals to pass")
 
     assert reader.manifests() == [manifest]
-    assert service.latest.samples()[-1][1:] == (1, 0)  # Commit markers are not lag.
+    assert service.latest.samples()[-1][1:] == (1, 0, 0)  # Commit markers are not lag.
 
 
 @pytest.mark.parametrize("start_from", ["earliest", "latest"])

@@ -6,13 +6,13 @@ def test_a_dead_process_s_scratch_files_go_and_a_live_one_s_stay(tmp_path):
     dead.mkdir(parents=True)
     (dead / "history").touch()
     first = StateFolder(tmp_path, "itemsets")
-    first.checkpoint(0).touch()
+    first.checkpoint("main", 0).touch()
     second = StateFolder(tmp_path, "itemsets")
     assert (dead.exists(), first.scratch.exists(), second.scratch.exists()) == (False, True, True)
 
     first.close()
     second.close()
-    assert list((tmp_path / "itemsets").iterdir()) == [first.checkpoint(0)]
+    assert list((tmp_path / "itemsets").iterdir()) == [first.checkpoint("main", 0)]
 
 
 def test_a_folder_that_cannot_be_made_is_no_error(tmp_path):

@@ -6,8 +6,20 @@ import pytest
 
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.tools.verify.snapshots import differences
-from itemstream.views.miners import new_miner
+from itemstream.tools.verify import held, snapshots, tally
+from itemstream.tools.verify.held import Held
+from itemstream.views.lazy_miner import new_miner
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    """Count in several chunks and passes, as over a long history."""
+    monkeypatch.setattr(held, "_CHUNK_BASKETS", 17)
+    monkeypatch.setattr(tally, "_COUNTS_AT_ONCE", 200)
+
+
+def differences(manifest, rows, rules, baskets):
+    return snapshots.differences(manifest, rows, rules, Held.of(baskets))
 
 
 def published(baskets, **settings):

@@ -13,7 +13,7 @@ FIRST_DAY = 19_000 * DAY
 
 
 def test_a_backlog_that_arrives_a_partition_at_a_time_gives_each_day_one_exact_final(
-    deployment, start, reader, check
+    deployment, start, reader, check, caplog
 ):
     rng = random.Random(1)
     days, partitions = defaultdict(list), defaultdict(list)
@@ -28,7 +28,9 @@ def test_a_backlog_that_arrives_a_partition_at_a_time_gives_each_day_one_exact_f
     service = start(min_count=5, batch_size=40, **settings)
 
     def finals():
-        return [manifest for manifest in reader.manifests() if manifest.final]
+        return sorted(
+            (one for one in reader.manifests() if one.final), key=lambda one: one.window_start
+        )
 
     service.wait_for(lambda: len(finals()) == 4, "the last day to close on a quiet stream")
     assert [manifest.window_start for manifest in finals()] == sorted(days)
@@ -39,8 +41,13 @@ def test_a_backlog_that_arrives_a_partition_at_a_time_gives_each_day_one_exact_f
 
     deployment.send([{"at": FIRST_DAY, "items": ["a"]}], partition=0)
     service = start(min_count=5, **settings)
-    service.wait_for(lambda: reader.manifests()[-1].late == 1, "the late record to be counted")
-    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 4
+    service.wait_for(lambda: finals()[0].late == 1, "the late record to be counted")
+    assert [(one.revision, one.late) for one in finals()] == [(2, 1), (1, 0), (1, 0), (1, 0)]
+    check(finals()[0], days[FIRST_DAY], count=5)
+    assert "1 records in" in caplog.text
+    service.stop()
+    start(min_count=5, **settings).snapshot(0)
+    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 5
 
 
 def test_the_log_is_trimmed_behind_a_sliding_window_and_still_restores_it(

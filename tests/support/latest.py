@@ -7,15 +7,15 @@ import httpx
 
 from itemstream.monitoring.health import Health
 from itemstream.output.latest import LatestReports
-from itemstream.output.records import Window
+from itemstream.output.manifest import Coverage
 from itemstream.output.reporter import Reporter
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.miners import new_miner
+from itemstream.views.lazy_miner import new_miner
 from itemstream.web.server import start
 from tests.support.reports import baskets
 
-LANDMARK = Window()
+LANDMARK = Coverage()
 
 
 class Feed:
@@ -29,10 +29,12 @@ class Feed:
 
     def add(self, transactions, window=LANDMARK):
         batch = baskets(transactions) if isinstance(transactions, str) else transactions
-        self.reporter.note(self.miner.update(batch), window.start)
+        self.reporter.note(self.miner.update(batch), window.window_start)
         self.snapshot_id += 1
         snapshot, ts = self.miner.snapshot(), time.time_ns() // 1_000_000
-        report = self.reporter.report(snapshot, snapshot_id=self.snapshot_id, ts=ts, window=window)
+        report = self.reporter.report(
+            snapshot, snapshot_id=self.snapshot_id, ts=ts, coverage=window
+        )
         manifest = report.manifest.model_copy(update={"served_by": self.served_by})
         self.latest.publish(replace(report, manifest=manifest), snapshot)
         return manifest

@@ -3,9 +3,12 @@
 from fractions import Fraction
 from itertools import combinations
 
+from itemstream.output.manifest import Provenance
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.miners import new_miner
+from itemstream.views.lazy_miner import new_miner
+
+NO_LOG = Provenance()
 
 
 def baskets(text):
@@ -13,11 +16,13 @@ def baskets(text):
     return [items.split() for items, _, times in parts for _ in range(int(times or 1))]
 
 
-def report_of(transactions, scope="all", **settings):
+def report_of(transactions, scope="all", provenance=NO_LOG, **settings):
     settings = MiningSettings(**settings)
     miner = new_miner(settings)
     miner.update(baskets(transactions) if isinstance(transactions, str) else transactions)
-    return Reporter(scope, settings).report(miner.snapshot(), snapshot_id=1, ts=1_700_000_000_000)
+    return Reporter(scope, settings).report(
+        miner.snapshot(), snapshot_id=1, ts=1_700_000_000_000, provenance=provenance
+    )
 
 
 def naive_rules(frequent, n, min_confidence, min_lift):

@@ -1,22 +1,23 @@
-"""Records, and an intake without Kafka that turns them into a batch log."""
+"""Records, and an intake without Kafka that turns them into a log."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.input.events import Events
+from itemstream.input.events import NO_VERSION, Events
 from itemstream.log.codec import decode
 from itemstream.log.entry import LogEntry
 from itemstream.log.routing import pack
-from itemstream.log.watermarks import WATERMARK_INTERVAL_MS, WatermarkTracker
+from itemstream.log.watermarks import WatermarkTracker
 from itemstream.mining.batch import Batch
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.serve.intake.pacing import INTERVAL_MS
+from itemstream.settings.views import ViewSettings
 from itemstream.views.view import View
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
-COUNT_ALL = MiningSettings(min_count=1)
+IDLE_SECONDS = 5
 
 
 def at(text):
@@ -26,12 +27,19 @@ def at(text):
 MONDAY, TODAY = at("2011-03-07T00:00"), at("2024-05-01T12:00")
 
 
+def counting(**settings):
+    """Give a view's settings. By default it lists every itemset."""
+    return ViewSettings(**{"min_count": 1} | settings)
+
+
 class Record(NamedTuple):
     items: object  # A string stands for its letters, and None retracts.
     id: str | None = None
     time: int = 0
     scope: str | None = "all"
     partition: int = 0
+    sent: int | None = None  # Its Kafka timestamp. By default, the moment it is read.
+    version: int = NO_VERSION
 
 
 def events_of(records):
@@ -42,66 +50,79 @@ def events_of(records):
         [record.scope for record in records],
         [record.id for record in records] if with_ids else None,
         np.array([record.items is None for record in records]) if with_ids else None,
+        np.array([record.version for record in records]) if with_ids else None,
     )
 
 
 class Intake:
     """Appends to `log`, which several of them may share. The wall clock is `now`."""
 
-    def __init__(self, window, owned=(0,), count=None, log=None, now=TODAY, memos=None):
-        self.window, self.owned, self.count = window, owned, count or len(owned)
+    def __init__(self, owned=(0,), count=None, log=None, now=TODAY, states=None):
+        self.owned, self.count = owned, count or len(owned)
         self.log, self.now = [] if log is None else log, now
-        self.progress = WatermarkTracker(window, memos or dict.fromkeys(owned), now)
+        self.tracker = WatermarkTracker(IDLE_SECONDS, states or dict.fromkeys(owned), now)
 
-    def send(self, records=(), unread=(), mark=True):
-        """Log one batch. The partitions in `unread` have records that are still to be read."""
-        self.now += WATERMARK_INTERVAL_MS
-        events = reached = None
-        marks = ()
+    def entry(self, records=(), unread=(), mark=True):
+        """Make one batch. The partitions in `unread` have records that are still to be read."""
+        self.now += INTERVAL_MS
+        events, watermarks = None, ()
         if records:
             events = events_of(records)
-        if records and self.window.is_timed:
-            partitions = np.array([record.partition for record in records])
-            reached = self.progress.observe(
-                events, partitions, np.full(len(records), self.now), self.now
-            )
-        if mark and self.window.is_timed:
+            sources = np.array([record.partition for record in records])
+            timestamps = np.array([record.sent or self.now for record in records])
+            own = self.tracker.observe(events, sources, timestamps, self.now)
+            events = replace(events, watermarks=own, sources=sources, timestamps=timestamps)
+        if mark:
             ends = {number: int(number in unread) for number in self.owned}
-            marks = self.progress.marks(self.now, self.count, dict.fromkeys(self.owned, 0), ends)
-        for _, value in pack(LogEntry(events, reached, marks), 1, scoped=True):
+            positions = dict.fromkeys(self.owned, 0)
+            watermarks = self.tracker.watermarks(self.now, self.count, positions, ends)
+        return LogEntry(events, watermarks)
+
+    def send(self, records=(), **options):
+        for _, value in pack([self.entry(records, **options)], 1, scoped=True).parts:
             # Transaction markers take offsets too.
             self.log.append((self.log[-1][0] + 2 if self.log else 0, decode(value)))
 
     def stay_quiet(self, seconds=14):
-        for _ in range(seconds * 1000 // WATERMARK_INTERVAL_MS):
+        for _ in range(seconds * 1000 // INTERVAL_MS):
             self.send()
 
 
 class Pipeline(Intake):
-    """An intake, and a stepping scope set that takes each entry as it is logged."""
+    """An intake, and a live view that takes each entry as it is logged."""
 
-    def __init__(self, owned=(0,), count=None, now=TODAY, **window):
-        super().__init__(WindowSettings(**window), owned, count, now=now)
-        self.scopes = View(self.window, COUNT_ALL)
-        self.scopes.catch_up()
-        self.finals = {}
+    def __init__(self, owned=(0,), count=None, now=TODAY, **settings):
+        super().__init__(owned, count, now=now)
+        self.settings = counting(**settings)
+        self.view = View(self.settings)
+        self.view.go_live()
+        self.finals = {}  # The newest of each.
+        self.closings, self.late = [], 0
 
     def send(self, records=(), **options):
         super().send(records, **options)
         return self.mine()
 
     def mine(self):
-        applied = self.scopes.apply(self.log)
-        for closed in applied.closed:
-            assert (closed.scope, closed.bounds.start) not in self.finals
-            self.finals[closed.scope, closed.bounds.start] = singles(closed.miner)
+        applied = self.view.apply(self.log)
+        self.late += applied.late
+        for scope, state in applied.closed:
+            self.closings.append((scope, state.bounds.start))
+            self.finals[self.closings[-1]] = singles(state.miner)
         return applied
 
     def held(self, scope="all"):
-        return singles(self.scopes.scopes[scope].miner)
+        return singles(self.view.scopes[scope].miner)
 
 
 def singles(miner):
     """Spell the items that a miner holds, each as often as it occurs."""
     frequent = miner.snapshot().frequent
     return "".join(sorted(min(each) * count for each, count in frequent.items() if len(each) == 1))
+
+
+def audited(audit, scope, window_start=None):
+    """Give the baskets that an audit holds, each as a set of names."""
+    held, names = audit.baskets(scope, window_start), list(audit.baskets(scope).numbers)
+    numbers = (number for number, is_live in enumerate(held.live) if is_live)
+    return [frozenset(map(names.__getitem__, held.basket(number))) for number in numbers]

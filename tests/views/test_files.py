@@ -1,19 +1,14 @@
 import pytest
 
 from itemstream.errors import ItemstreamError
-from itemstream.settings.views import ViewSettings
-from itemstream.views.files import mine_all
-from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, events_of
+from itemstream.output.batch import mine_all
+from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, counting, events_of
 
 
 def mined(records, **window):
     parts = [events_of([record]) for record in records]
-    return [
-        (scope, bounds and bounds.start, snapshot.transactions)
-        for scope, bounds, _, snapshot in mine_all(
-            parts, ViewSettings(**window, min_count=1), TODAY
-        )
-    ]
+    manifests = (draft.report.manifest for draft in mine_all(parts, counting(**window), TODAY))
+    return [(one.scope, one.window_start, one.transactions) for one in manifests]
 
 
 @pytest.mark.parametrize("window", ["landmark", "daily", "last:5", "last:1h"])

@@ -1,11 +1,13 @@
 import random
+from itertools import permutations
 
 import numpy as np
 import pytest
 
-from itemstream.tools.verify.audit import live_baskets
+from itemstream.tools.verify.audit import Audit
 from itemstream.views.ids.index import MISSING, NUMBER, IdIndex, hash_ids, keys_of
-from tests.views.logs import DAY, HOUR, MONDAY, Pipeline, Record
+from itemstream.views.origin import Origin
+from tests.views.logs import DAY, HOUR, MONDAY, Pipeline, Record, audited
 
 
 def test_a_repeat_changes_nothing_whatever_the_order_of_its_items():
@@ -29,7 +31,7 @@ def test_the_newest_record_for_an_id_is_the_truth():
 def test_an_empty_basket_with_an_id_is_a_transaction_and_can_be_retracted():
     pipeline = Pipeline()
     pipeline.send([Record("", "1"), Record("", "1"), Record("", "2"), Record(None, "2")])
-    assert pipeline.scopes.scopes["all"].miner.transactions == 1
+    assert pipeline.view.scopes["all"].miner.transactions == 1
 
 
 def test_ids_belong_to_a_scope_and_a_tombstone_reaches_every_scope():
@@ -37,7 +39,7 @@ def test_ids_belong_to_a_scope_and_a_tombstone_reaches_every_scope():
     pipeline.send([Record(item, item_id, scope=s) for s in "xyz" for item, item_id in ("a1", "b2")])
     pipeline.send([Record(None, "2", scope="x"), Record(None, "2", scope="unheard of")])
     pipeline.send([Record(None, "1", scope=None), Record("c", "1", scope="z")])
-    assert [pipeline.held(scope) for scope in pipeline.scopes.scopes] == ["", "b", "bc"]
+    assert [pipeline.held(scope) for scope in pipeline.view.scopes] == ["", "b", "bc"]
 
 
 def test_in_the_last_few_a_repeat_keeps_its_place_and_an_edit_is_the_newest():
@@ -72,9 +74,72 @@ def test_a_span_never_holds_an_older_version_while_another_partition_keeps_the_c
     assert pipeline.held() == "axyz"
     pipeline.send([Record(newer, "order", later)], unread=[1])
     assert pipeline.held() == held
-    assert sorted(live_baskets(pipeline.log, "all", pipeline.window)) == [(each,) for each in held]
+    audit = Audit(pipeline.settings, Origin())
+    for pair in pipeline.log:
+        audit.take(*pair)
+    assert sorted(map(min, audited(audit, "all"))) == list(held)
     pipeline.send([Record("", f"other {n}", later, partition=1) for n in range(3)])
-    assert (pipeline.scopes.clock.time, pipeline.held()) == (later, held)
+    assert (pipeline.view.event_time.watermark, pipeline.held()) == (later, held)
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("scope", ["x", None])
+@pytest.mark.parametrize(("last", "held"), [(None, "z"), ("c", "cz"), ("a", "az")])
+def test_across_partitions_kafkas_timestamps_order_an_ids_records(together, scope, last, held):
+    history = ["a", "b" if last is None else None, last]
+    records = [
+        Record(items, "7", scope="x" if items else scope, partition=n, sent=100 + n)
+        for n, items in enumerate(history)
+    ]
+    for order in permutations(records):
+        pipeline = Pipeline((0, 1, 2))
+        for batch in [order] if together else zip(order):
+            pipeline.send(batch)
+        pipeline.send([Record("z", "8", scope="x")])
+        assert pipeline.held("x") == held
+
+
+def test_within_a_partition_the_offset_decides_whatever_the_timestamps():
+    pipeline = Pipeline()
+    pipeline.send([Record("a", "7", sent=200), Record("b", "7", sent=100)])
+    assert pipeline.held() == "b"
+
+
+def test_the_highest_version_wins_whenever_it_arrives():
+    versions = [
+        Record("a", "7", version=1),
+        Record(None, "7", version=2),
+        Record("c", "7", version=3),
+    ]
+    for count, held in (2, "z"), (3, "cz"):
+        for order in permutations(versions[:count] * 2):
+            pipeline = Pipeline()
+            pipeline.send([*order, Record("z", "8", version=0)])
+            assert pipeline.held() == held
+
+
+def test_a_tombstone_outranks_the_version_that_it_took_out_but_no_later_one():
+    pipeline = Pipeline()
+    pipeline.send([Record("a", "7", version=10), Record(None, "7", scope=None)])
+    pipeline.send([Record("a", "7", version=10), Record("b", "7", version=5)])
+    assert pipeline.held() == ""
+    pipeline.send([Record("c", "7", version=20)])
+    assert pipeline.held() == "c"
+
+
+def test_counted_together_scopes_still_have_ids_of_their_own():
+    pipeline = Pipeline(by_scope=False)
+    pipeline.send([Record(item, "7", scope=item) for item in "xyz"] + [Record("a", "8", scope="x")])
+    pipeline.send([Record(None, "7", scope="y")])
+    assert (list(pipeline.view.scopes), pipeline.held()) == (["all"], "axz")
+    pipeline.send([Record(None, "7", scope=None)])
+    assert pipeline.held() == "a"
+
+
+def test_an_edit_of_an_excluded_item_alone_is_a_repeat():
+    pipeline = Pipeline(exclude=("B",), fold_case=True)
+    pipeline.send([Record("ab", "1")])
+    assert (pipeline.send([Record("aA", "1")]).repeats, pipeline.held()) == (1, "a")
 
 
 def test_the_index_does_not_outgrow_a_sliding_window():
@@ -82,7 +147,7 @@ def test_the_index_does_not_outgrow_a_sliding_window():
     sizes = []
     for start in range(0, 20_000, 500):
         pipeline.send([Record("a", str(number)) for number in range(start, start + 500)])
-        sizes.append(len(pipeline.scopes.ids.slots))
+        sizes.append(len(pipeline.view.ids.slots))
     assert max(sizes) <= 3_000
     assert pipeline.send([Record("a", "19500"), Record("a", "19499")]).repeats == 1
 

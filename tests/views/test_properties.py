@@ -1,192 +1,188 @@
-"""Random mixes of inserts, repeats, edits, retractions and expiry, against brute force."""
+"""Random mixes of inserts, repeats, edits, retractions, pauses and expiry, against brute force."""
 
 import random
-from collections import Counter, defaultdict
-from functools import partial
+from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from itemstream.log.entry import FOREVER, NO_TIME
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
-from itemstream.tools.verify.audit import live_baskets
-from itemstream.views import checkpoint
-from itemstream.views.event_time import EventTime
+from itemstream.output.driver import Round, ViewDriver
+from itemstream.output.manifest import Provenance
+from itemstream.tools.verify.audit import Audit
+from itemstream.views import checkpoint, lazy_miner
+from itemstream.views.origin import Origin
 from itemstream.views.trim import Trim
 from itemstream.views.view import View
-from itemstream.views.windows.rules import WindowRules
 from tests.support import oracle
 from tests.support.streams import assert_exact, drifting_baskets
-from tests.views.logs import DAY, HOUR, MINUTE, MONDAY, TODAY, Intake, Record
+from tests.views.logs import DAY, HOUR, MINUTE, MONDAY, TODAY, Intake, Record, audited, counting
+from tests.views.model import Model
 
-WINDOWS = ["landmark", "last:1", "last:6", "last:2h", "hourly", "daily"]
-SEEDS = range(10)
-
-
-class Model:
-    """The rules of docs/windows.md for times in UTC, on plain lists."""
-
-    def __init__(self, window):
-        self.window, self.clock = window, EventTime()
-        self.length = {"hourly": HOUR, "daily": DAY}.get(window.window)
-        self.held, self.late, self.finals = defaultdict(list), Counter(), {}
-        self.open, self.numbers = set(), Counter()
-
-    def is_over(self, time, now):
-        if self.length:
-            return time - time % self.length + self.length + self.window.grace_ms <= now
-        return self.window.span_ms is not None and time <= now - self.window.span_ms
-
-    def take(self, offset, entry):
-        events = entry.events
-        for row, items in enumerate(events.baskets.transactions() if events else []):
-            now = max(self.clock.time, NO_TIME if entry.reached is None else entry.reached[row])
-            key, basket = events.ids and events.ids[row], frozenset(items)
-            if key and events.retracts[row]:
-                for scope in self.held:
-                    if events.scopes[row] in (scope, None):
-                        self.forget(scope, key, now)
-            else:
-                self.insert(events.scopes[row], key, basket, int(events.times[row]), now)
-        self.clock.advance(entry, WindowRules(self.window))
-        for scope, start in sorted(self.open):
-            if self.is_over(start, self.clock.time):
-                self.open.remove((scope, start))
-                self.finals[scope, start] = offset, self.baskets(scope, start)
-        for held in self.held.values():
-            held[:] = [each for each in held if not self.is_over(each[2], self.clock.time)]
-
-    def insert(self, scope, key, basket, time, now):
-        held = self.held[scope]
-        past_grace = self.window.span_ms and now - time > self.window.grace_ms
-        if now == FOREVER or past_grace or self.is_over(time, now):
-            self.late[scope] += 1
-            return
-        if key and any(
-            each[:2] == [key, basket] and not self.is_over(each[2], now) for each in held
-        ):
-            return
-        self.forget(scope, key, now)
-        held.append([key, basket, time])
-        self.numbers[scope] += 1
-        if self.window.capacity:
-            del held[: -self.window.capacity]
-        if self.length:
-            self.open.add((scope, time - time % self.length))
-
-    def forget(self, scope, key, now):
-        for each in list(self.held[scope]):
-            if key and each[0] == key:
-                each[0] = None
-                if not (self.length and self.is_over(each[2], now)):
-                    self.held[scope].remove(each)
-
-    def baskets(self, scope, start=None):
-        held = self.held[scope]
-        if self.length:
-            held = [each for each in held if each[2] - each[2] % self.length == start]
-        return [each[1] for each in held]
+WINDOWS = ["landmark", "last:1", "last:6", "last:2h", "hourly", "daily", "weekly"]
+SEEDS = range(12)
 
 
-def random_log(rng, window, with_ids):
-    step = 4 * HOUR if window.window == "daily" else 15 * MINUTE
-    intake, time, sent = Intake(window, (0, 1)), MONDAY, []
+def random_log(rng, window, with_ids, with_versions):
+    step = {"daily": 4 * HOUR, "weekly": DAY}.get(window, 15 * MINUTE)
+    intake, time, sent = Intake((0, 1)), MONDAY, []
     baskets = iter(drifting_baskets(rng, 400, items=5))
+    # A tombstone's version is its basket's, which a window may have forgotten.
+    tombstones = [] if with_versions and window != "landmark" else [None]
     for _ in range(24):
-        batch = []
+        batch, partitions = [], rng.choice([(0, 1), (0, 1), (0,), (1,)])
         for _ in range(rng.choice([1, 3, 12])):
             time += rng.randrange(step // 2)
             dated = rng.choices([time, time - rng.randrange(8 * step), TODAY * 2], [20, 5, 1])[0]
-            key = rng.randrange(25)
-            record = Record(next(baskets), None, dated, rng.choice("xxy"), key % 2)
+            scope = rng.choice([*"xxxxxxyyy", f"rare {rng.randrange(3)}"])
+            record = Record(next(baskets), None, dated, scope)
             if with_ids:
-                record = record._replace(id=str(key))
+                record = record._replace(id=str(rng.randrange(25)))
                 earlier = rng.choice(sent[-12:] or [record])
+                retraction = earlier._replace(
+                    items=None, scope=rng.choice([earlier.scope, *tombstones])
+                )
                 record = rng.choice(
-                    [
-                        *[record] * 4,
-                        earlier,
-                        earlier._replace(time=time),
-                        earlier._replace(items=None, scope=rng.choice([earlier.scope, None])),
-                    ]
+                    [*[record] * 4, earlier, earlier._replace(time=time), retraction]
                 )
                 if record.items is not None:
                     sent.append(record)
-            batch.append(record)
+                if with_versions and record.scope:
+                    record = record._replace(version=2 * rng.randrange(6))
+            sent_at = intake.now - rng.randrange(3) * 3_000
+            batch.append(record._replace(partition=rng.choice(partitions), sent=sent_at))
         intake.send(batch, mark=rng.random() < 0.7)
-        if rng.random() < 0.04:
+        if rng.random() < 0.1:
             intake.stay_quiet()
-            time += 8 * step
+            time += rng.choice([0, 8 * step])
+    intake.stay_quiet()
     return intake.log
 
 
-def assert_matches(scopes, model, mining):
-    assert list(scopes.scopes) == list(model.held)
-    for name, scope in scopes.scopes.items():
-        baskets = model.baskets(name, scope.bounds and scope.bounds.start)
-        assert_mined(scope.miner, baskets, mining)
-        assert scope.late == model.late[name]
-        if not model.length:
-            assert scope.numbers_skipped + scope.miner.last_number == model.numbers[name]
-        elif model.clock.time != NO_TIME:
-            starts = [start for each, start in model.open if each == name]
-            now = model.clock.time - model.clock.time % model.length
-            assert scope.bounds.start == min((s for s in starts if s >= now), default=now)
+class Owner:
+    """A view and its driver as the service runs them, with what they have published."""
+
+    def __init__(self, settings, folder):
+        self.settings, self.folder, self.path = settings, folder, folder / "checkpoint"
+        self.trim, self.published, self.final_snapshots = None, {}, {}
+        self.restart([], from_checkpoint=False)
+
+    def restart(self, log, from_checkpoint, cut=0):
+        trim = self.trim
+        self.origin = Origin(trim.start, trim=trim) if trim else Origin()
+
+        def new(origin):
+            return View(self.settings, origin, small_scopes_shown=1, directory=self.folder)
+
+        span = range(trim.end if trim else 0, FOREVER)
+        untrimmed = replace(self.origin, trim=None)
+        loaded = from_checkpoint and checkpoint.load(lambda: new(untrimmed), self.path, "log", span)
+        self.view = loaded.view if loaded else new(self.origin)
+        self.driver = ViewDriver(self.view, Provenance(log_partition=0), self.published.values())
+        self.driver.apply(log[:cut])
+        self.driver.apply(log[cut:])
+        self.driver.go_live()
+
+    def publish(self, model):
+        for scope in self.driver.unpublished():
+            manifests = self.driver.revised_finals(scope)
+            for report, snapshot in self.driver.drafts(scope, Round(0)):
+                manifest = report.manifest
+                assert_mined(snapshot, model.baskets(scope, manifest.window_start), self.settings)
+                self.final_snapshots[manifest.key] = snapshot
+                manifests.append(manifest)
+            for manifest in manifests:
+                before = self.published.get(manifest.key)
+                assert manifest.late == model.late[scope, manifest.window_start]
+                if manifest.final:
+                    assert manifest.revision == (before.revision + 1 if before else 1)
+                self.published[manifest.key] = manifest
+                self.driver.finals.note_published(manifest)
+        assert not self.driver.unpublished()
 
 
-def assert_mined(miner, baskets, mining):
-    threshold = oracle.min_count(len(baskets), mining.min_support, mining.min_count)
-    assert_exact(miner.snapshot(), baskets, threshold)
+def assert_mined(snapshot, baskets, settings):
+    mining = settings.mining
+    assert_exact(
+        snapshot, baskets, oracle.min_count(len(baskets), mining.min_support, mining.min_count)
+    )
+
+
+def assert_all_is_published(owner, model):
+    """Every scope that can have a result has its present state in its last running snapshot."""
+    for name in list(model.held):
+        scope, last = owner.view.scopes.get(name), owner.published.get(name)
+        if last is None:
+            assert len(model.held[name]) < owner.view.scopes.floor or model.length
+            continue
+        baskets = model.baskets(name, last.window_start)
+        assert_mined(owner.final_snapshots[name], baskets, owner.settings)
+        assert scope.current.transactions == len(baskets)
+        # A scope's numbers may start afresh while it is small, as none has been published.
+        if not model.length and owner.view.scopes.floor == 1:
+            assert scope.current.counters().last_number == model.numbers[name]
+        elif model.length and model.time.watermark != NO_TIME:
+            now = model.start_of(model.time.watermark)
+            assert last.window_start >= now
+            assert last.window_start == now or (name, last.window_start) in model.starts
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", WINDOWS)
-def test_any_grouping_restart_and_trim_gives_the_brute_force_result(name, seed, tmp_path):
+def test_any_grouping_restart_and_trim_gives_the_brute_force_result(
+    name, seed, tmp_path, monkeypatch
+):
     rng = random.Random(f"{name} {seed}")
-    window = WindowSettings(window=name, grace=rng.choice([None, "0", "40m"]))
-    mining = rng.choice([MiningSettings(min_count=2), MiningSettings(min_support="30%")])
-    log = random_log(rng, window, with_ids=seed % 5 > 0)
-    new = partial(View, window, mining, directory=tmp_path)
-    scopes, model, finals = new(), Model(window), {}
-    scopes.catch_up()
-    trim, path, done = None, tmp_path / "checkpoint", 0
+    monkeypatch.setattr(lazy_miner, "_MOST_LISTED", rng.choice([0, 3, 32]))
+    settings = counting(
+        window=name,
+        grace=rng.choice([None, "0", "40m"]),
+        exclude=rng.choice([(), ("a",)]),
+        by_scope=seed % 3 > 0,
+        **rng.choice(
+            [{"min_count": 2}, {"min_count": 4}, {"min_count": None, "min_support": "30%"}]
+        ),
+    )
+    log = random_log(rng, name, with_ids=seed % 5 > 0, with_versions=seed % 4 == 3)
+    owner, model, done = Owner(settings, tmp_path), Model(settings), 0
     while done < len(log):
         group = log[done : done + rng.choice([1, 1, 2, 6])]
         done += len(group)
-        before = {
-            name: (s.bounds, s.miner.snapshot().frequent) for name, s in scopes.scopes.items()
-        }
-        applied = scopes.apply(group)
+        owner.driver.apply(group)
         for pair in group:
             model.take(*pair)
-        assert_matches(scopes, model, mining)
-        for each, scope in scopes.scopes.items():
-            if before.get(each) != (scope.bounds, scope.miner.snapshot().frequent):
-                assert each in applied.changed
-        for closed in applied.closed:
-            key = closed.scope, closed.bounds.start
-            assert key not in finals
-            finals[key], baskets = model.finals[key]
-            assert closed.offset == finals[key]
-            assert_mined(closed.miner, baskets, mining)
-
-        if rng.random() < 0.5 and (newer := scopes.trim(trim.start if trim else 0)):
-            trim = Trim.decode(newer.encode())
-        kept = [pair for pair in log[:done] if trim is None or pair[0] >= trim.start]
-        if rng.random() < 0.15:
-            assert checkpoint.save(scopes, path, "log")
+        if rng.random() < 0.8:  # Or it is killed before it can publish.
+            owner.publish(model)
+            assert_all_is_published(owner, model)
+            if rng.random() < 0.5 and (trim := owner.view.trim()):
+                owner.trim = Trim.decode(trim.encode())
+                model.forget_retractions_before(trim.start)
+            if rng.random() < 0.3:
+                assert checkpoint.save(owner.view, owner.path, "log")
         if rng.random() < 0.3:
-            oldest = trim.start if trim else 0
-            loaded = rng.random() < 0.5 and checkpoint.load(new, path, "log", oldest, FOREVER)
-            scopes, cut = loaded or new(trim=trim), rng.randint(0, len(kept))
-            scopes.apply(kept[:cut])
-            scopes.apply(kept[cut:])
-            scopes.catch_up()
-            assert_matches(scopes, model, mining)
-            for each, scope in scopes.scopes.items():
-                start = scope.bounds and scope.bounds.start
-                audited = live_baskets(kept, each, window, trim=trim, window_start=start)
-                assert Counter(map(frozenset, audited)) == Counter(model.baskets(each, start))
-    assert finals.keys() == model.finals.keys()
-    assert name not in ("hourly", "daily") or finals
-    assert (trim is None) == (name == "landmark")
+            kept = [pair for pair in log[:done] if not owner.trim or pair[0] >= owner.trim.start]
+            owner.restart(kept, rng.random() < 0.5, rng.randint(0, len(kept)))
+            audit = Audit(settings, owner.origin)
+            for pair in kept:
+                audit.take(*pair)
+            for each, scope in owner.view.scopes.items():
+                start = scope.current.bounds and scope.current.bounds.start
+                expected = model.baskets(each, start)
+                assert Counter(audited(audit, each, start)) == Counter(expected)
+                assert scope.current.transactions == len(expected)
+    owner.publish(model)
+    assert_all_is_published(owner, model)
+    finals = {(one.scope, one.window_start): one for one in owner.published.values() if one.final}
+    for (scope, start), manifest in finals.items():
+        assert_mined(owner.final_snapshots[manifest.key], model.baskets(scope, start), settings)
+        assert manifest.late == model.late[scope, start]
+    if model.length:
+        with_results = {key for key in model.starts if len(model.baskets(*key)) >= 4}
+        assert with_results
+        assert with_results <= finals.keys() <= model.starts
+    if name == "landmark":
+        assert owner.trim is None
+    elif not (
+        settings.windowing.capacity and settings.by_scope
+    ):  # There a rare scope may hold the log.
+        assert owner.trim or owner.view.trim() or owner.view.trim()

@@ -11,15 +11,17 @@ import pytest
 
 from itemstream.errors import ItemstreamError
 from itemstream.log.codec import decode
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.mining.miner import Miner
+from itemstream.output.driver import ViewDriver
 from itemstream.views import checkpoint
+from itemstream.views.origin import Origin
 from itemstream.views.trim import Trim
 from itemstream.views.view import View
 from tests.support.streams import drifting_baskets
-from tests.views.logs import COUNT_ALL, DAY, MONDAY, Pipeline, Record, singles
+from tests.views.logs import DAY, HOUR, MONDAY, Pipeline, Record, counting, singles
 
 STORED = Path(__file__).parent / "stored"
+WHOLE_LOG = Origin()
 
 
 @pytest.fixture
@@ -28,13 +30,14 @@ def saved(tmp_path, caplog):
     pipeline = Pipeline(window="last:3")
     pipeline.send([Record("ab", "1"), Record("a", "2"), Record("c", "1", scope="x")])
     pipeline.send([Record("ab", "1")])
-    assert checkpoint.save(pipeline.scopes, tmp_path / "state" / "checkpoint", "log")
+    assert checkpoint.save(pipeline.view, tmp_path / "state" / "checkpoint", "log")
     return tmp_path / "state" / "checkpoint"
 
 
-def load(path, window="last:3", mining=COUNT_ALL, identity="log", oldest=0, newest=99, **more):
-    new = partial(View, WindowSettings(window=window, **more), mining)
-    return checkpoint.load(new, path, identity, oldest, newest)
+def load(path, identity="log", oldest=0, newest=99, origin=WHOLE_LOG, **settings):
+    new = partial(View, counting(**{"window": "last:3"} | settings), origin)
+    loaded = checkpoint.load(new, path, identity, range(oldest, newest + 1))
+    return loaded and loaded.view
 
 
 def held(scopes):
@@ -42,7 +45,7 @@ def held(scopes):
 
 
 def test_a_checkpoint_is_mined_again_under_new_thresholds(saved):
-    assert held(load(saved, mining=MiningSettings(min_count=2))) == {"all": "aa", "x": ""}
+    assert held(load(saved, min_count=2)) == {"all": "aa", "x": ""}
 
 
 @pytest.mark.parametrize(
@@ -50,8 +53,10 @@ def test_a_checkpoint_is_mined_again_under_new_thresholds(saved):
     [
         ({"identity": "another"}, "belongs to another log"),
         ({"window": "last:4"}, "another window"),
+        ({"exclude": ["a"]}, "other exclusions"),
+        ({"origin": Origin(counts_from=5)}, "the log has lost since"),
         ({"max_scopes": 1}, "limit on scopes"),
-        ({"oldest": 4}, "the log now starts at 4"),
+        ({"oldest": 4}, "a replay now starts at 4"),
         ({"newest": 2}, "the log ends at 2"),
     ],
 )
@@ -65,7 +70,7 @@ def test_a_missing_or_newer_checkpoint_is_ignored_with_the_reason(saved, caplog,
     assert "does not exist" in caplog.text
     monkeypatch.setattr(checkpoint, "VERSION", 0)
     assert load(saved) is None
-    assert "has format 1" in caplog.text
+    assert "has format 2" in caplog.text
 
 
 def test_damage_anywhere_is_noticed_or_harmless(saved):
@@ -108,9 +113,9 @@ def test_a_state_folder_that_cannot_be_written_changes_no_result(tmp_path, caplo
     (tmp_path / "file").touch()
     folder = tmp_path / "file" / "state"
     pipeline = Pipeline()
-    pipeline.scopes = View(pipeline.window, COUNT_ALL, directory=folder)
+    pipeline.view = View(pipeline.settings, directory=folder)
     pipeline.send([Record("ab", "1"), Record("c", "2"), Record("a", "1")])
-    assert not checkpoint.save(pipeline.scopes, folder / "checkpoint", "log")
+    assert not checkpoint.save(pipeline.view, folder / "checkpoint", "log")
     assert pipeline.held() == "ac"
     assert "index of ids stays in memory" in caplog.text
 
@@ -119,23 +124,24 @@ def test_a_stop_during_a_load_is_not_taken_for_damage(saved):
     def stop():
         raise InterruptedError
 
-    new = partial(View, WindowSettings(window="last:3"), COUNT_ALL, heartbeat=stop)
+    new = partial(View, counting(window="last:3"), heartbeat=stop)
     with pytest.raises(InterruptedError):
-        checkpoint.load(new, saved, "log", 0, 99)
+        checkpoint.load(new, saved, "log", range(99))
 
 
 def replayed(pipeline, trim):
-    scopes = View(pipeline.window, COUNT_ALL, trim=Trim.decode(trim.encode()))
-    scopes.apply([pair for pair in pipeline.log if pair[0] >= trim.start])
-    scopes.catch_up()
-    return scopes
+    origin = Origin(trim.start, trim=Trim.decode(trim.encode()))
+    view = View(pipeline.settings, origin, small_scopes_shown=0)
+    view.apply([pair for pair in pipeline.log if pair[0] >= trim.start])
+    view.go_live()
+    return view
 
 
 def test_a_repeat_stays_a_repeat_once_its_original_is_trimmed():
     pipeline = Pipeline(window="last:3")
     for batch in "a", "bca", "d":
         pipeline.send([Record(item, item) for item in batch])
-    trim = pipeline.scopes.trim(0)
+    trim = pipeline.view.trim()
     assert trim.start == pipeline.log[1][0]
     assert held(replayed(pipeline, trim)) == {"all": "bcd"}
 
@@ -145,7 +151,7 @@ def test_changes_keep_their_transaction_numbers_after_a_trimmed_replay():
     pipeline = Pipeline(window="last:20")
     for start in range(0, 100, 10):
         pipeline.send(records[start : start + 10])
-    scopes = replayed(pipeline, pipeline.scopes.trim(0))
+    scopes = replayed(pipeline, pipeline.view.trim())
     [expected] = pipeline.send(records[100:]).changed["all"]
     [summary] = scopes.apply(pipeline.log).changed["all"]
     assert summary.last_changed == expected.last_changed
@@ -159,18 +165,18 @@ def test_a_closed_day_is_released_from_the_log_and_a_landmark_never_is():
     for day in days:
         daily.send(day)
         landmark.send(day)
-    assert daily.scopes.trim(0).start == daily.log[2][0]
-    assert daily.scopes.trim(daily.log[2][0]) is None
-    assert landmark.scopes.trim(0) is None
+    assert daily.view.trim().start == daily.log[2][0]
+    assert daily.view.trim() is None
+    assert landmark.view.trim() is None
 
 
 def test_history_that_left_the_window_is_released_from_disk(tmp_path):
     pipeline = Pipeline(window="last:3000")
-    pipeline.scopes = View(pipeline.window, COUNT_ALL, directory=tmp_path)
+    pipeline.view = View(pipeline.settings, directory=tmp_path)
     pipeline.send([Record([f"{n}" for n in range(100)])] * 1000, mark=False)
     entry, files = pipeline.log[0][1], []
     for offset in range(1, 30):
-        pipeline.scopes.apply([(offset, entry)])
+        pipeline.view.apply([(offset, entry)])
         files.append(len(list(tmp_path.iterdir())))
     assert 1 <= max(files) <= 3
 
@@ -180,9 +186,9 @@ def test_scopes_past_the_limit_wait_in_the_log_until_it_is_raised():
     applied = pipeline.send([Record(scope, scope=scope) for scope in "xyzx"])
     for _ in range(5):
         pipeline.send([Record("a", scope="x"), Record("b", scope="y")])
-    assert (applied.over_limit, held(pipeline.scopes)) == (1, {"x": "a", "y": "b"})
-    assert pipeline.scopes.trim(0) is None
-    raised = View(WindowSettings(window="last:1", max_scopes=3), COUNT_ALL)
+    assert (applied.over_limit, held(pipeline.view)) == (1, {"x": "a", "y": "b"})
+    assert pipeline.view.trim() is None
+    raised = View(counting(window="last:1", max_scopes=3))
     raised.apply(pipeline.log)
     assert held(raised) == {"x": "a", "y": "b", "z": "z"}
 
@@ -195,16 +201,63 @@ def test_a_scope_holds_no_file_open():
     assert len(os.listdir("/dev/fd")) <= before  # noqa: PTH208
 
 
+def test_one_off_scopes_take_no_place_and_get_no_miner():
+    pipeline = Pipeline(min_count=3, max_scopes=2)
+    pipeline.view = View(pipeline.settings, small_scopes_shown=1)
+    pipeline.view.go_live()
+    pipeline.send([Record("ab", scope=f"order {number}") for number in range(3_000)])
+    for _ in range(3):
+        applied = pipeline.send([Record("a", scope=scope) for scope in "xyz"])
+    scopes = pipeline.view.scopes
+    assert (applied.over_limit, list(scopes.shown)) == (1, ["order 0", "x", "y"])
+    assert sum(isinstance(one.current.lazy.form, Miner) for one in scopes.values()) == 3
+    assert pipeline.held("y") == "aaa"
+
+
+@pytest.mark.parametrize("window", ["last:5", "last:1h", "hourly"])
+def test_one_off_scopes_do_not_stop_trimming_and_lose_nothing_by_it(window):
+    pipeline = Pipeline(min_count=2, window=window)
+    pipeline.view = View(pipeline.settings, small_scopes_shown=0)
+    pipeline.view.go_live()
+    pipeline.send([Record("a", "1", MONDAY, f"order {number}") for number in range(3_000)])
+    pipeline.send([Record(None, "1", MONDAY, "order 8")])
+    for hour in range(1, 5):
+        pipeline.send([Record("b", f"{hour}.{n}", MONDAY + hour * HOUR, "x") for n in range(5)])
+    assert pipeline.view.trim().start == pipeline.log[1][0]  # A retraction is kept for one round.
+    trim = pipeline.view.trim()
+    assert trim.start >= pipeline.log[3][0]
+    assert len(pipeline.view.scopes) == (3_000 if window == "last:5" else 1)
+    pipeline.send([Record("a", "2", MONDAY + 4 * HOUR, f"order {n}") for n in (7, 8)])
+    for view in pipeline.view, replayed(pipeline, trim):
+        sizes = [view.scopes[f"order {n}"].current.transactions for n in (7, 8)]
+        assert sizes == [2 if window == "last:5" else 1, 1]
+
+
+def test_closed_windows_that_may_be_corrected_wait_on_disk_and_in_the_checkpoint(tmp_path):
+    pipeline = Pipeline((0, 1), window="daily")  # One partition never says what time it is.
+    driver = ViewDriver(View(pipeline.settings, directory=tmp_path))
+    for day in range(3):
+        pipeline.send([Record("ab", time=MONDAY + day * DAY)] * 40)
+    pipeline.stay_quiet()
+    driver.apply(pipeline.log)
+    assert len(list(tmp_path.glob("*.window"))) == 3
+    assert checkpoint.save(driver.view, tmp_path / "checkpoint", "log")
+    pipeline.view = load(tmp_path / "checkpoint", window="daily")
+    pipeline.send([Record("c", time=MONDAY, partition=1)])
+    pipeline.stay_quiet()
+    assert pipeline.finals["all", MONDAY] == "a" * 40 + "b" * 40 + "c"
+
+
 def test_the_first_stored_formats_are_still_read():
     log = [(2 * n, decode((STORED / f"entry-1-{n}.bin").read_bytes())) for n in range(3)]
-    window = WindowSettings(window="last:1h")
-    whole = View(window, COUNT_ALL)
-    trimmed = View(window, COUNT_ALL, trim=Trim.decode((STORED / "trim-1.bin").read_bytes()))
-    loaded = load(STORED / "checkpoint-1.zip", "last:1h")
-    for scopes in whole, trimmed, loaded:
-        scopes.apply(log)
-        assert held(scopes) == {"north": "cdef", "süd": ""}
-        assert scopes.scopes["north"].late == 2
+    settings = counting(window="last:1h")
+    trim = Trim.decode((STORED / "trim-1.bin").read_bytes(), settings.definition())
+    whole, trimmed = View(settings), View(settings, Origin(trim.start, trim=trim))
+    loaded = load(STORED / "checkpoint-1.zip", window="last:1h")
+    for view in whole, trimmed, loaded:
+        view.apply(log)
+        assert held(view) == {"north": "cdef", "süd": ""}
+        assert view.scopes["north"].current.late == 2
 
 
 def test_an_unreadable_trim_is_refused_with_the_way_out():

@@ -7,7 +7,7 @@ import pytest
 from itemstream.log.entry import NO_TIME
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.settings.window import WindowSettings
-from itemstream.views.windows.rules import WindowRules
+from itemstream.views.windows.kinds import window_of
 from tests.views.logs import (
     DAY,
     HOUR,
@@ -34,6 +34,10 @@ def run_of(items, time, partition=0):
         ("daily", "America/Sao_Paulo", "2018-11-04T12:00", "2018-11-04T03:00", 23),  # No midnight.
         ("daily", "Asia/Kathmandu", "2024-01-01T18:15", "2024-01-01T18:15", 24),
         ("daily", "America/New_York", "1970-01-01T00:00", "1969-12-31T05:00", 24),
+        ("weekly", "UTC", "2025-01-05T23:59", "2024-12-30T00:00", 168),  # Over the new year.
+        ("weekly", "Europe/London", "2024-03-31T12:00", "2024-03-25T00:00", 167),
+        ("monthly", "UTC", "2024-02-29T12:00", "2024-02-01T00:00", 29 * 24),
+        ("monthly", "Europe/London", "2024-10-01T00:00", "2024-09-30T23:00", 31 * 24 + 1),
         ("hourly", "Europe/London", "2024-10-27T00:30", "2024-10-27T00:00", 1),
         ("hourly", "Europe/London", "2024-10-27T01:30", "2024-10-27T01:00", 1),
         ("hourly", "Asia/Kolkata", "2024-01-01T10:00", "2024-01-01T09:30", 1),
@@ -41,11 +45,11 @@ def run_of(items, time, partition=0):
     ],
 )
 def test_windows_follow_the_local_clock(window, zone, time, start, hours):
-    rules = WindowRules(WindowSettings(window=window, timezone=zone, grace="0"))
+    rules = window_of(WindowSettings(window=window, timezone=zone, grace="0"))
     start, end = at(start), at(start) + int(hours * HOUR)
-    assert rules.bounds(at(time)) == (start, end)
+    assert rules.period(at(time)) == (start, end)
     expiries = rules.expiries(np.array([end, end - 1, start, start - 1]))
-    assert list(expiries) == [rules.bounds(end).end, end, end, start]
+    assert list(expiries) == [rules.period(end).end, end, end, start]
 
 
 def test_a_day_closes_when_its_grace_is_over_and_later_records_are_set_aside():
@@ -55,7 +59,59 @@ def test_a_day_closes_when_its_grace_is_over_and_later_records_are_set_aside():
     assert (pipeline.finals, pipeline.held()) == ({}, "xyz")
     applied = pipeline.send(run_of("xyz", MONDAY + DAY + HOUR) + run_of("c", MONDAY))
     assert pipeline.finals == {("all", MONDAY): "ab"}
-    assert applied.late == pipeline.scopes.scopes["all"].late == 1
+    assert (applied.late, applied.closed[0][1].late) == (1, 1)
+    assert pipeline.view.scopes["all"].current.late == 0
+    [late] = pipeline.send(run_of("de", MONDAY)).after_settling
+    assert (late.bounds.start, late.records) == (MONDAY, 2)
+
+
+def test_a_final_snapshot_comes_from_the_model_that_was_kept_current():
+    pipeline = Pipeline(window="weekly")
+    pipeline.send(run_of("abc", MONDAY))
+    miner = pipeline.view.scopes["all"].miner
+    pipeline.send(run_of("xyz", MONDAY + 7 * DAY))
+    pipeline.send(run_of("d", MONDAY))  # Within the grace, when the next week is the current one.
+    Intake.send(pipeline, run_of("xyz", MONDAY + 8 * DAY))
+    [(_, state)] = pipeline.view.apply(pipeline.log).closed
+    assert state.miner is miner
+    summary = miner.catch_up()
+    assert (summary.stepped, summary.rescanned, summary.transactions) == (True, False, 4)
+
+
+@pytest.mark.parametrize("window", ["hourly", "daily", "last:24h"])
+@pytest.mark.parametrize("pause", [15, 3 * 86_400])
+def test_results_do_not_depend_on_a_pause_in_old_data(window, pause):
+    records = [
+        Record("abcdefg"[n % 7], time=MONDAY + n * 24 * MINUTE, partition=n % 2) for n in range(180)
+    ]
+    steady, paused = Pipeline((0, 1), window=window), Pipeline((0, 1), window=window)
+    steady.send(records)
+    paused.send(records[:71])
+    paused.stay_quiet(16)
+    paused.now += pause * 1000
+    paused.stay_quiet()
+    for start in range(71, 180, 10):
+        assert not paused.send(records[start : start + 10]).late
+    for pipeline in steady, paused:
+        pipeline.stay_quiet()
+    assert (paused.finals, paused.held()) == (steady.finals, steady.held())
+    if window == "last:24h":
+        assert len(paused.held()) == 60
+    else:  # The window that the pause fell in is closed once more, and no other.
+        assert len(paused.closings) == len(steady.closings) + 1
+        assert len("".join(paused.finals.values())) == 180
+
+
+def test_an_outage_upstream_gives_a_corrected_final_for_a_week_but_not_for_ever():
+    pipeline = Pipeline((0, 1), now=MONDAY + HOUR, window="daily")
+    pipeline.send(run_of("abc", MONDAY) + run_of("abc", MONDAY, 1))
+    for days, late in (1, 0), (6.9, 0), (7.1, 1):
+        pipeline.now += int(days * DAY)
+        pipeline.stay_quiet()
+        assert pipeline.send(run_of("d", MONDAY + MINUTE, 1)).late == late
+        pipeline.stay_quiet()
+    assert pipeline.closings == [("all", MONDAY)] * 3
+    assert pipeline.finals == {("all", MONDAY): "aabbccdd"}
 
 
 def test_a_span_takes_what_lies_within_it_unless_a_grace_is_set():
@@ -96,8 +152,8 @@ def test_a_backlog_drained_one_partition_at_a_time_gives_the_live_results():
             backlog.send(own[start : start + 50], unread=range(partition, 3))
     backlog.stay_quiet()
     assert len(live.finals) >= 7
-    assert backlog.finals == live.finals
-    assert backlog.scopes.scopes["all"].late == live.scopes.scopes["all"].late > 10
+    assert {key: held for key, held in backlog.finals.items() if held} == live.finals
+    assert backlog.late == live.late > 10
 
 
 @pytest.mark.parametrize("window", ["daily", "last:24h"])
@@ -115,13 +171,13 @@ def test_many_records_from_the_future_are_set_aside_and_hold_nothing_in_the_log(
     applied = pipeline.send(run_of("zzzzz", TODAY + 2 * DAY))
     pipeline.send(run_of("abc", TODAY))
     assert (applied.late, applied.ahead, pipeline.held()) == (5, 5, "abc")
-    assert pipeline.scopes.trim(0).start > 0
+    assert pipeline.view.trim().start > 0
 
 
 def test_a_till_with_a_fast_clock_cannot_move_time_past_its_kafka_timestamps():
-    progress = WatermarkTracker(WindowSettings(window="hourly"), {0: None}, TODAY)
+    tracker = WatermarkTracker(5, {0: None}, TODAY)
     events = events_of(run_of("abcde", MONDAY + 10 * HOUR))
-    reached = progress.observe(events, np.zeros(5, np.int64), np.full(5, MONDAY), TODAY)
+    reached = tracker.observe(events, np.zeros(5, np.int64), np.full(5, MONDAY), TODAY)
     assert list(reached) == [NO_TIME] * 3 + [MONDAY] * 2
 
 
@@ -133,7 +189,7 @@ def test_a_quiet_stream_closes_its_day_by_the_wall_clock():
     pipeline.now = MONDAY + DAY + 15 * MINUTE
     pipeline.stay_quiet(6)
     assert (pipeline.finals, pipeline.held()) == ({("all", MONDAY): "a"}, "")
-    assert pipeline.scopes.scopes["all"].bounds.start == MONDAY + DAY
+    assert pipeline.view.scopes["all"].current.bounds.start == MONDAY + DAY
 
 
 def test_a_quiet_stream_lets_a_span_run_out():
@@ -159,7 +215,7 @@ def test_old_data_can_be_loaded_into_a_service_that_was_waiting_and_after_a_paus
 
 def test_a_partition_that_was_idle_before_an_outage_is_waited_for_after_it():
     pipeline = Pipeline((0,), count=2, now=MONDAY, window="daily")
-    other = Intake(pipeline.window, (1,), 2, pipeline.log, MONDAY)
+    other = Intake((1,), 2, pipeline.log, MONDAY)
     other.stay_quiet()
     pipeline.stay_quiet()
     pipeline.now = other.now = MONDAY + 3 * DAY
@@ -181,8 +237,8 @@ def test_a_partition_with_unread_records_is_never_idle():
 
 
 def test_a_partition_of_filtered_records_is_idle_though_never_at_its_end():
-    progress = WatermarkTracker(WindowSettings(window="daily"), {0: None}, 0)
-    marks = [progress.marks(n * 2000, 1, {0: n * 100}, {0: n * 100 + 5})[0] for n in range(6)]
+    tracker = WatermarkTracker(5, {0: None}, 0)
+    marks = [tracker.watermarks(n * 2000, 1, {0: n * 100}, {0: n * 100 + 5})[0] for n in range(6)]
     assert [mark.idle for mark in marks] == [False] * 4 + [True] * 2
     assert marks[-1].at == 8000
 
@@ -193,7 +249,7 @@ def test_an_added_partition_is_waited_for():
     pipeline.count = 2
     pipeline.send(run_of("xyz", MONDAY + 2 * DAY))
     assert not pipeline.finals
-    added = Intake(pipeline.window, (1,), 2, pipeline.log, pipeline.now)
+    added = Intake((1,), 2, pipeline.log, pipeline.now)
     added.send(run_of("d", MONDAY, 1) + run_of("xyz", MONDAY + 2 * DAY, 1))
     pipeline.mine()
     assert pipeline.finals == {("all", MONDAY): "abcd"}
@@ -202,34 +258,30 @@ def test_an_added_partition_is_waited_for():
 def test_an_input_topic_made_again_with_fewer_partitions_still_closes_windows():
     pipeline = Pipeline((0, 1), window="daily")
     pipeline.send(run_of("abc", MONDAY))
-    Intake(pipeline.window, (0,), 1, pipeline.log).send(run_of("xyz", MONDAY + 2 * DAY))
+    Intake((0,), 1, pipeline.log).send(run_of("xyz", MONDAY + 2 * DAY))
     pipeline.mine()
     assert pipeline.finals == {("all", MONDAY): "abc"}
 
 
 def test_a_new_owner_judges_a_partition_as_the_old_one_would_have():
-    window, rng = WindowSettings(window="daily"), random.Random(5)
+    rng = random.Random(5)
     records = [Record("a", time=MONDAY + n * HOUR + rng.randrange(DAY)) for n in range(40)]
-    steady = Intake(window)
+    steady = Intake()
     steady.send(records)
-    log, memo = [], None
+    log, state = [], None
     for record in records:
-        owner = Intake(window, log=log, memos={0: memo})
+        owner = Intake(log=log, states={0: state})
         owner.send([record])
-        memo = owner.progress.memo(0)
-    assert [entry.reached[0] for _, entry in log] == list(steady.log[0][1].reached)
+        state = owner.tracker.state(0)
+    assert [entry.events.watermarks[0] for _, entry in log] == list(
+        steady.log[0][1].events.watermarks
+    )
 
 
-@pytest.mark.parametrize("memo", ["", "hello", "1 a b c", "2 5 5 5"])
-def test_an_unknown_memo_is_ignored(memo):
-    progress = WatermarkTracker(WindowSettings(window="daily"), {0: memo}, 0)
-    assert progress.memo(0) == "1 -1 -1 -1"
-
-
-def test_a_new_owner_without_a_memo_neither_reopens_a_day_nor_keeps_one_open():
+def test_a_new_owner_without_its_state_neither_reopens_a_day_nor_keeps_one_open():
     pipeline = Pipeline(window="daily")
     pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + 2 * DAY))
-    pipeline.progress = WatermarkTracker(pipeline.window, {0: None}, pipeline.now)
+    pipeline.tracker = WatermarkTracker(5, {0: None}, pipeline.now)
     assert pipeline.send(run_of("b", MONDAY)).late == 1
     pipeline.stay_quiet()
     assert list(pipeline.finals.values()) == ["a", "xyz"]

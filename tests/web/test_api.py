@@ -202,7 +202,7 @@ def test_items_are_spelled_in_queries_as_in_baskets(new_site, fold_case):
     typed = [" Cafe\u0301 ", "STRAẞE"]
     record = json.dumps(typed).encode()
     read = Extractor(InputSettings()).read([record], [None], [0])
-    site = new_site(LatestReports(fold_case=fold_case))
+    site = new_site(LatestReports({"main": fold_case}))
     cleaned = Cleaner(ItemSettings(fold_case=fold_case)).baskets(read.events.baskets)
     site.feed(min_count=1).add(cleaned.transactions())
     assert site.ask("count", item=typed)["count"] == 1

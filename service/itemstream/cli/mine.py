@@ -50,19 +50,14 @@ def run(options: Options) -> int:
     first_parts = list(islice(parts, 1))
 
     from itemstream.mining.warmup import compile_kernels
+    from itemstream.output.batch import mine_all
     from itemstream.output.console.printing import print_report
-    from itemstream.output.records import Window
-    from itemstream.output.reporter import Reporter
-    from itemstream.views.files import mine_all
 
     compile_kernels(lambda: logger.info("Compiling the mining kernels. This happens only once."))
     hit_limit = False
-    for number, result in enumerate(mine_all(chain(first_parts, parts), view, now)):
-        start, end = result.bounds or (None, None)
-        window = Window(name=view.windowing.window, start=start, end=end, final=bool(result.bounds))
-        reporter = Reporter(result.scope, view.mining)
-        report = reporter.report(result.snapshot, snapshot_id=number + 1, ts=now, window=window)
-        manifest = report.manifest.model_copy(update={"late": result.late})
+    drafts = mine_all(chain(first_parts, parts), view, now, options.choice.view)
+    for number, (report, _) in enumerate(drafts):
+        manifest = report.manifest
         print_report(manifest, report.itemsets, report.rules, options.output, first=not number)
         hit_limit |= manifest.hit_limit
     return HIT_A_LIMIT if hit_limit else 0

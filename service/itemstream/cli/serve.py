@@ -28,7 +28,8 @@ def run(options: Options) -> int:
     from itemstream.web import server
 
     _tune_interpreter()
-    latest = LatestReports(fold_case=options.stream.counting.main.items.fold_case)
+    views = options.stream.counting.all
+    latest = LatestReports({name: view.items.fold_case for name, view in views.items()})
     health = Health()
     with closing(server.start(options.http, latest, health)) as http:
         serve(options.stream, latest, health, stop, http.url)

@@ -10,6 +10,7 @@ from itemstream.settings.base import SettingsGroup
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.output import OutputSettings
 from itemstream.settings.scope import ScopeChoice
+from itemstream.settings.views import ViewChoice
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Options(SettingsGroup):
     )
     kafka: KafkaSettings
     choice: ScopeChoice
+    in_view: ViewChoice
     output: OutputSettings
 
 
@@ -33,7 +35,7 @@ def run(options: Options) -> int:
 
     scope = options.choice.scope
     printed = 0
-    with plain_errors(options.kafka), Reader(options.kafka) as reader:
+    with plain_errors(options.kafka), Reader(options.kafka, options.in_view.view) as reader:
         if options.follow:
             logger.info("Following %s. Stop with Ctrl-C.", reader.names.snapshots)
             manifests = (one for one in reader.follow() if scope in (None, one.scope))
@@ -57,7 +59,7 @@ def run(options: Options) -> int:
             printed += 1
     if not printed:
         raise ItemstreamError(
-            "No closed window has its rows in the output topics. Only --window hourly and daily "
+            "No closed window has its rows in the output topics. Only a calendar's windows "
             "close, and their rows last for --row-retention-hours."
         )
     return 0

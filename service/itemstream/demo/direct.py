@@ -2,36 +2,35 @@
 
 import numpy as np
 
-from itemstream.demo.shop import STORES
-from itemstream.demo.till import SNAPSHOT_SECONDS, WINDOW, WINDOW_BASKETS, Till
+from itemstream.demo.till import SNAPSHOT_SECONDS, Till
+from itemstream.input.events import Events
+from itemstream.log.entry import LogEntry
 from itemstream.mining.batch import Batch
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health
+from itemstream.output.driver import Round, ViewDriver
 from itemstream.output.latest import LatestReports
-from itemstream.output.records import Window
-from itemstream.output.reporter import Reporter
-from itemstream.settings.mining import MiningSettings
+from itemstream.output.manifest import Provenance
+from itemstream.settings.views import ViewsSettings
 from itemstream.timer import now_milliseconds
-from itemstream.views.miners import new_miner
+from itemstream.views.view import View
 
 
-def mine_directly(
-    till: Till, settings: MiningSettings, latest: LatestReports, health: Health
-) -> None:
-    """Do without Kafka: the service's miner and reports, with one batch to each snapshot."""
-    miners = {store: new_miner(settings) for store in STORES}
-    reporters = {store: Reporter(store, settings) for store in STORES}
+def mine_directly(till: Till, views: ViewsSettings, latest: LatestReports, health: Health) -> None:
+    """Do without Kafka: the service's views and reports, with one batch to each snapshot."""
+    drivers = [ViewDriver(View(view), Provenance(name)) for name, view in views.all.items()]
+    for driver in drivers:
+        driver.go_live()
     total = 0
-    for snapshot_id, sales in enumerate(till.sales(SNAPSHOT_SECONDS), 1):
-        for store, miner in miners.items():
-            batch = Batch.of([items for where, items in sales if where == store])
-            numbers = miner.last_number + 1 + np.arange(len(batch))
-            reporters[store].note(miner.apply(batch, np.maximum(numbers - WINDOW_BASKETS, 0)))
-            snapshot, ts = miner.snapshot(), now_milliseconds()
-            report = reporters[store].report(
-                snapshot, snapshot_id=snapshot_id, ts=ts, window=Window(WINDOW)
-            )
-            latest.publish(report, snapshot)
+    for offset, sales in enumerate(till.sales(SNAPSHOT_SECONDS)):
+        now = now_milliseconds()
+        baskets = Batch.of([items for _, items in sales])
+        events = Events(baskets, np.full(len(sales), now), [store for store, _ in sales])
+        for driver in drivers:
+            driver.apply([(offset, LogEntry(events))])
+            for scope in driver.unpublished():
+                for draft in driver.drafts(scope, Round(now)):
+                    latest.publish(*draft)
         total += len(sales)
         metrics.TRANSACTIONS.inc(len(sales))
         latest.set_status(total, 0)

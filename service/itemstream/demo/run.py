@@ -27,6 +27,7 @@ from itemstream.settings.http import HttpSettings
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.serve import ServeSettings
+from itemstream.settings.views import ViewsSettings
 from itemstream.web.server import PortInUseError, Server, start
 
 _PRINT_SECONDS = 5.0  # Where output is not a terminal, and so cannot be redrawn.
@@ -67,6 +68,7 @@ class _Workers:
 def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) -> None:
     """Show results for so many seconds, counted from the first, or until interrupted."""
     console = Console(markup=False, emoji=False, highlight=False)
+    views = ViewsSettings.model_validate(mining.flat() | {"window": WINDOW})
     latest, health, workers = LatestReports(), Health(), _Workers()
     till = Till(workers.stop, lambda: latest.published(STORES[0]) is not None)
     if logging.getLogger("itemstream").level == logging.INFO:
@@ -84,12 +86,12 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
             source = "No Kafka: the shop feeds the miner directly."
             console.print(f"{error}\n{source}", style="yellow", soft_wrap=True)
             stack.callback(workers.close)
-            workers.start("shop", lambda: mine_directly(till, mining, latest, health))
+            workers.start("shop", lambda: mine_directly(till, views, latest, health))
         else:
             source = f"Kafka is at {address}."
             console.print(f"{source} Starting the shop and the service.")
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="itemstream-demo-"))
-            settings = _service_settings(mining, address, Path(folder))
+            settings = _service_settings(views, address, Path(folder))
             stack.callback(workers.close)
             workers.start("shop", lambda: send_to_kafka(till, settings.kafka))
             workers.start(
@@ -121,10 +123,10 @@ def _serve_page(http: HttpSettings, latest: LatestReports, health: Health) -> Se
         return start(http.model_copy(update={"http_port": 0}), latest, health)
 
 
-def _service_settings(mining: MiningSettings, address: str, folder: Path) -> ServeSettings:
-    own = {"scope_path": "store", "window": WINDOW, "snapshot_seconds": SNAPSHOT_SECONDS}
+def _service_settings(views: ViewsSettings, address: str, folder: Path) -> ServeSettings:
+    own = {"scope_path": "store", "counting": views, "snapshot_seconds": SNAPSHOT_SECONDS}
     places = {"bootstrap_servers": address, "log_partitions": 1, "state_dir": folder}
-    return ServeSettings.model_validate(mining.flat() | own | places)
+    return ServeSettings.model_validate(own | places)
 
 
 def _wait_for_results(latest: LatestReports, health: Health, workers: _Workers) -> None:

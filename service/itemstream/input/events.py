@@ -1,9 +1,9 @@
-"""What accepted records say, in columns."""
+"""What accepted records say, and where they came from, in columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from itemstream.mining.batch import Batch
 from itemstream.mining.rows import Flags, Longs
 
 DEFAULT_SCOPE = "all"
-Cell = TypeVar("Cell")
+NO_VERSION = -1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,37 +28,40 @@ class Events:
     scopes: list[str | None] | None = None
     ids: list[str] | None = None
     retracts: Flags | None = None  # Present whenever `ids` is.
+    versions: Longs | None = None  # A retraction may have NO_VERSION.
+
+    # Intake adds the rest. See docs/formats.md.
+    watermarks: Longs | None = None
+    sources: Longs | None = None
+    timestamps: Longs | None = None
+    ranks: Longs | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """Put one or more parts, which have the same columns, end to end."""
         if len(parts) == 1:
             return parts[0]
-        retracts = [part.retracts for part in parts if part.retracts is not None]
-        return cls(
-            Batch.join([part.baskets for part in parts]),
-            np.concatenate([part.times for part in parts]),
-            _joined([part.scopes for part in parts]),
-            _joined([part.ids for part in parts]),
-            np.concatenate(retracts) if retracts else None,
-        )
+        return cls(*map(_joined, zip(*(part._columns() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.baskets)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Self:
-        return type(self)(
-            self.baskets.take(rows),
-            self.times[rows],
-            _taken(self.scopes, rows),
-            _taken(self.ids, rows),
-            None if self.retracts is None else self.retracts[rows],
-        )
+        return type(self)(*(_taken(column, rows) for column in self._columns()))
+
+    def _columns(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
 
 
-def _joined(columns: Sequence[list[Cell] | None]) -> list[Cell] | None:
-    return None if columns[0] is None else list(chain.from_iterable(filter(None, columns)))
+def _joined(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], Batch):
+        return Batch.join(parts)
+    if isinstance(parts[0], list):
+        return list(chain.from_iterable(parts))
+    return None if parts[0] is None else np.concatenate(parts)
 
 
-def _taken(column: list[Cell] | None, rows: NDArray[np.integer[Any]]) -> list[Cell] | None:
-    return None if column is None else list(map(column.__getitem__, rows.tolist()))
+def _taken(column: Any, rows: NDArray[np.integer[Any]]) -> Any:
+    if isinstance(column, list):
+        return list(map(column.__getitem__, rows.tolist()))
+    return None if column is None else column.take(rows)

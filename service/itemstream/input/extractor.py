@@ -11,13 +11,12 @@ from pydantic_core import from_json
 from itemstream.input.conditions import Filter, Test, values_in
 from itemstream.input.documents import parse
 from itemstream.input.encoder import Encoder
-from itemstream.input.events import Events
-from itemstream.input.fields import ItemsField, SingleField
+from itemstream.input.events import NO_VERSION, Events
+from itemstream.input.fields import IdField, ItemsField, SingleField
 from itemstream.input.rejections import Reason, RefusedError, Rejection
-from itemstream.input.times import LATEST_TIME, epoch_milliseconds
+from itemstream.input.times import LATEST_TIME, TimeReader
 from itemstream.mining.rows import Longs
 from itemstream.settings.input import InputSettings
-from itemstream.settings.paths import KEY
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,6 +43,7 @@ class _Columns:
         self.scopes: list[str | None] = [None] * size
         self.ids = [""] * size
         self.retracts = np.zeros(size, np.bool_)
+        self.versions = np.full(size, NO_VERSION)
         self.filtered: list[int] = []
 
 
@@ -55,12 +55,12 @@ class Extractor:
         self._settings = settings
         self._items = ItemsField(settings.items_path)
         self._scope = field(settings.scope_path, "--scope-path")
-        self._id = field(settings.id_path, "--id-path")
+        self._id = IdField(settings.id_path, settings.max_item_length) if settings.id_path else None
+        self._version = field(settings.version_path, "--version-path")
         self._time = field(settings.time_path, "--time-path")
-        self._tombstone_id = SingleField(KEY, "a tombstone's id", settings.max_item_length)
         self._filter = Filter(settings.where)
         self._cancels = [Test(text) for text in settings.cancel_where]
-        self._zone = settings.zone
+        self.times = TimeReader(settings.zone, settings.time_format)
         self._encoder = Encoder(settings)
 
     def read(
@@ -78,6 +78,8 @@ class Extractor:
             events = replace(events, scopes=columns.scopes)
         if self._id:
             events = replace(events, ids=columns.ids, retracts=columns.retracts)
+        if self._version:
+            events = replace(events, versions=columns.versions)
         kept = np.ones(len(values), np.bool_)
         kept[columns.filtered] = columns.retracts[columns.filtered]
         kept[list(refusals)] = False
@@ -97,7 +99,7 @@ class Extractor:
         max_bytes = self._settings.max_record_bytes
         has_conditions = bool(self._settings.where or self._cancels)
         has_labels = bool(self._scope or self._id)
-        has_time = bool(self._time)
+        has_time, has_version = bool(self._time), bool(self._version)
         refusals = {}
         for index, value in enumerate(values):
             try:
@@ -121,6 +123,8 @@ class Extractor:
                     self._label(columns, index, document, keys[index])
                 if has_time:
                     self._date(columns, index, document, keys[index])
+                if has_version:
+                    self._order(columns, index, document, keys[index])
                 baskets[index] = basket
             except RefusedError as error:
                 refusals[index] = error.at(index)
@@ -133,7 +137,7 @@ class Extractor:
                 "The record is a tombstone: it has no value. With --id-path, it would retract "
                 "the basket whose id is its key.",
             )
-        columns.ids[index] = self._tombstone_id.name(None, key)
+        columns.ids[index] = self._id.of_tombstone(key)
         columns.retracts[index] = True
 
     def _withdraw(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> bool:
@@ -155,8 +159,9 @@ class Extractor:
     def _retract(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
         self._label(columns, index, document, key)
         columns.retracts[index] = True
-        with suppress(RefusedError):  # Like a tombstone, it needs no time of its own.
-            self._date(columns, index, document, key)
+        for read in (self._date, self._order):
+            with suppress(RefusedError):  # Like a tombstone, it needs neither of its own.
+                read(columns, index, document, key)
 
     def _label(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
         if self._scope:
@@ -167,4 +172,8 @@ class Extractor:
     def _date(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
         if self._time:
             value = self._time.value(document, key)
-            columns.times[index] = epoch_milliseconds(value, self._zone, self._settings.time_format)
+            columns.times[index] = self.times.milliseconds(value)
+
+    def _order(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
+        if self._version:
+            columns.versions[index] = self.times.version(self._version.value(document, key))

@@ -1,12 +1,16 @@
 """Reads a basket, a scope, an id and a time out of one parsed record."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
-from itemstream.input.documents import brief, describe, find, key_text, require_path
+from itemstream.input.documents import brief, describe, find, key_text, parse, require_path
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.mining.items import item_name
 from itemstream.settings.input import DEFAULT_ITEMS_PATH
 from itemstream.settings.paths import FieldPath
+
+_CONTROL = re.compile(rb"[\x00-\x1f]")
 
 
 class ItemsField:
@@ -61,7 +65,9 @@ class SingleField:
 
     def name(self, document: Any, key: bytes | None) -> str:
         """Give a scope or an id, which is spelled as an item is."""
-        value = self.value(document, key)
+        return self._spelled(self.value(document, key))
+
+    def _spelled(self, value: Any) -> str:
         if type(value) is int:
             name = str(value)
         elif type(value) is str or value is None:
@@ -80,3 +86,43 @@ class SingleField:
                 f"is {self._max_length:,} (--max-item-length).",
             )
         return name
+
+
+class IdField(SingleField):
+    """Also finds the id of a tombstone, which has only its key."""
+
+    def __init__(self, text: str, max_length: int) -> None:
+        super().__init__(text, "--id-path", max_length)
+
+    def value(self, document: Any, key: bytes | None) -> Any:
+        if self._is_key and key and _needs_hex(key):
+            return f"0x{key.hex()}"
+        return super().value(document, key)
+
+    def of_tombstone(self, key: bytes | None) -> str:
+        if key is None:
+            raise RefusedError(Reason.MISSING_PATH, "The tombstone has no key to name an id.")
+        if self._is_key:
+            return self.name(None, key)
+        if key.lstrip().startswith(b"{"):
+            with suppress(RefusedError):
+                fields = parse(key)
+                for steps in (self._path.steps, self._path.steps[-1:]):
+                    for found in find(fields, steps) + find(fields, ["payload", *steps]):
+                        return self._spelled(found)
+        elif not _needs_hex(key) and not _CONTROL.search(key.strip()):
+            return self._spelled(key_text(key))
+        raise RefusedError(
+            Reason.WRONG_TYPE,
+            f"The tombstone's key {brief(key)} is neither an id as text nor an object with "
+            f"{self._label}, so it retracts nothing. Send such a key, or set --id-path @key.",
+        )
+
+
+def _needs_hex(key: bytes) -> bool:
+    """Tell a binary key that is not text at all, or that trimming would make equal to another."""
+    try:
+        text = key.decode()
+    except UnicodeError:
+        return True
+    return "\0" in text and text != item_name(text)

@@ -1,6 +1,7 @@
-"""Reads the time at --time-path."""
+"""Reads the time at --time-path, and the number or time at --version-path."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -12,44 +13,87 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST_YEAR = 2199
 LATEST_TIME = (datetime(_LAST_YEAR + 1, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND - 1
-_COMPACT_DATE = re.compile(r"(19|20|21)\d{6}")
+# A date with no separators, perhaps with a time of day. As a Unix time it would be in the 1970s.
+_COMPACT = re.compile(r"((?:19|20|21)\d{6})(?:(\d{4})|(\d{6})(\d{3})?)?")
 # A spreadsheet's count of days, which as a Unix time would fall on the first day of 1970.
 _SERIAL_DAY = re.compile(r"\d{5}(\.\d*)?")
 _NUMBER = re.compile(r"\d{1,20}(\.\d*)?")
+_FRACTIONS_BELOW = Decimal(2**42)
+_MOST_VERSION = 4 * 10**18
 
 
-def epoch_milliseconds(value: Any, zone: tzinfo, pattern: str | None) -> int:
-    """Read ISO 8601, a Unix time or, given one, a strptime pattern. `zone` is the fallback."""
-    try:
-        time = _read(value, zone, pattern)
-    except (ValueError, OverflowError):
-        time = -1
-    if not 0 <= time <= LATEST_TIME:
-        expected = (
-            f"of the form {pattern} (--time-format)"
-            if pattern
-            else "in ISO 8601 (2025-01-31T09:30:00Z) or Unix time. For another form, set "
-            "--time-format, such as '%d/%m/%Y %H:%M'"
-        )
-        raise RefusedError(
-            Reason.INVALID_TIME,
-            f"--time-path leads to {describe(value)}, which is not a time from 1970 to "
-            f"{_LAST_YEAR} {expected}.",
-        )
-    return time
+class TimeReader:
+    """Reads ISO 8601, a Unix time or, given one, a strptime pattern. `zone` is the fallback."""
+
+    def __init__(self, zone: tzinfo, pattern: str | None) -> None:
+        self.assumed_zone = False  # Some time named no zone.
+        self._zone = zone
+        self._pattern = pattern
+
+    def milliseconds(self, value: Any) -> int:
+        try:
+            time = self._read(value)
+        except (ValueError, OverflowError):
+            time = -1
+        if not 0 <= time <= LATEST_TIME:
+            expected = (
+                f"of the form {self._pattern} (--time-format)"
+                if self._pattern
+                else "in ISO 8601 (2025-01-31T09:30:00Z) or Unix time. For another form, set "
+                "--time-format, such as '%d/%m/%Y %H:%M'"
+            )
+            raise RefusedError(
+                Reason.INVALID_TIME,
+                f"--time-path leads to {describe(value)}, which is not a time from 1970 to "
+                f"{_LAST_YEAR} {expected}.",
+            )
+        return time
+
+    def version(self, value: Any) -> int:
+        """Give a whole number that sorts as the value does, to the sixth decimal place."""
+        text = _text(value)
+        number = Decimal(text) if _NUMBER.fullmatch(text) else Decimal(-1)
+        for pattern in dict.fromkeys([None, self._pattern]) if number < 0 else ():
+            with suppress(ValueError, OverflowError):
+                moment = datetime.strptime(text, pattern) if pattern else _from_iso(text)
+                number = Decimal(self._since_epoch(moment) // timedelta(microseconds=1)).scaleb(-6)
+        if not 0 <= number <= _MOST_VERSION:
+            raise RefusedError(
+                Reason.WRONG_TYPE,
+                f"--version-path leads to {describe(value)}, which is neither a number from 0 to "
+                f"{_MOST_VERSION:.0e} nor a time in ISO 8601.",
+            )
+        # Large numbers, such as times in nanoseconds, leave no room for fractions and have none.
+        small = min(number, _FRACTIONS_BELOW)
+        return int(small * 10**6 + number - small)
+
+    def _read(self, value: Any) -> int:
+        text = _text(value)
+        if self._pattern:
+            moment = datetime.strptime(text, self._pattern)
+        elif "-" in text or not _NUMBER.fullmatch(text):
+            moment = _from_iso(text)
+        elif compact := _COMPACT.fullmatch(text):
+            date, minutes, seconds, thousandths = compact.groups("")
+            moment = _from_iso(f"{date}T{minutes + seconds:0<6}.{thousandths:0<3}")
+        elif type(value) is str and _SERIAL_DAY.fullmatch(text):
+            raise ValueError(text)
+        else:
+            return _from_unix_time(text)
+        return self._since_epoch(moment) // _MILLISECOND
+
+    def _since_epoch(self, moment: datetime) -> timedelta:
+        if moment.tzinfo is None:
+            moment, self.assumed_zone = moment.replace(tzinfo=self._zone), True
+        return moment - _EPOCH
 
 
-def _read(value: Any, zone: tzinfo, pattern: str | None) -> int:
-    text = f"{Decimal(str(value)):f}" if type(value) is float else str(value).strip()
-    if pattern:
-        moment = datetime.strptime(text, pattern)
-    elif "-" in text or not _NUMBER.fullmatch(text) or _COMPACT_DATE.fullmatch(text):
-        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace("/", "-"))
-    elif type(value) is str and _SERIAL_DAY.fullmatch(text):
-        raise ValueError(text)
-    else:
-        return _from_unix_time(text)
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MILLISECOND
+def _text(value: Any) -> str:
+    return f"{Decimal(str(value)):f}" if type(value) is float else str(value).strip()
+
+
+def _from_iso(text: str) -> datetime:
+    return datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace("/", "-"))
 
 
 def _from_unix_time(text: str) -> int:

@@ -4,56 +4,27 @@ The log cannot say so itself, as it is trimmed. Nor can the group's offsets: the
 tool can move them, and either would have records counted twice.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Literal
 
 from kafka import KafkaAdminClient, TopicPartition
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import ValidationError
 
 from itemstream.client.offsets import read_settled
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.errors import ItemstreamError
 from itemstream.ledger.names import Names
-from itemstream.output.records import Gap
+from itemstream.ledger.records import Generation, Head, Position
+from itemstream.log.start import LogStart
 from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.views import MAIN_VIEW, Definition
+from itemstream.timer import now_milliseconds
 from itemstream.views.trim import Trim
 
 # Positions have a partition of their own, so that a dead intake holds up no reader of the rest.
 PARTITIONS = 2
 _FACTS, _POSITIONS = range(PARTITIONS)
-_HEAD = b"landmark"
-
-
-class Generation(BaseModel):
-    """One history: where it began, what it was made from, and what is missing from it."""
-
-    model_config = ConfigDict(frozen=True)
-
-    meaning: dict[str, JsonValue]  # The settings that cannot change, by their keys.
-    input_id: str
-    start_offsets: dict[int, int]  # A partition that is added later is read from 0.
-    log_id: str
-    log_partitions: int
-    snapshots_id: str
-    gaps: tuple[Gap, ...] = ()
-
-
-class Head(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    version: Literal[1] = 1
-    landmark: Generation | None = None
-    last_snapshot_id: int = 0  # New ids lie above this, also when the manifests are gone.
-
-
-class Position(BaseModel):
-    """How far one input partition has been read."""
-
-    model_config = ConfigDict(frozen=True)
-
-    offset: int  # Of its first record that is not in the log.
-    memo: str | None = None  # The event time it has reached, for a timed window.
+_HEAD = b"landmark"  # As in version 1, so that an instance of that release finds it and stops.
 
 
 class Ledger:
@@ -85,43 +56,75 @@ class Ledger:
                 writer.send(self._names.ledger, _FACTS, _HEAD, head.model_dump_json().encode())
         return head
 
-    def close_landmark(self, last_snapshot_id: int) -> None:
-        self.amend(lambda head: Head(last_snapshot_id=max(head.last_snapshot_id, last_snapshot_id)))
+    def end_generation(self, last_snapshot_id: int) -> None:
+        def end(head: Head) -> Head:
+            return Head(
+                last_snapshot_id=max(head.last_snapshot_id, last_snapshot_id),
+                snapshots_ids=dict.fromkeys(head.snapshots_ids),
+            )
+
+        self.amend(end)
 
     def positions(
-        self, landmark: Generation, partitions: list[int], check: Callable[[], None] = lambda: None
+        self,
+        generation: Generation,
+        partitions: list[int],
+        check: Callable[[], None] = lambda: None,
     ) -> dict[int, Position]:
         """`check` is called while this waits for a dead intake's transaction to time out."""
         self._catch_up(_POSITIONS, check)
         return {
             partition: Position.model_validate_json(value)
-            if (value := self._values.get(_position_key(landmark, partition)))
-            else Position(offset=landmark.start_offsets.get(partition, 0))
+            if (value := self._values.get(_position_key(generation, partition)))
+            else Position(offset=generation.start_offsets.get(partition, 0))
             for partition in partitions
         }
 
     def send_position(
-        self, writer: Writer, landmark: Generation, partition: int, position: Position
+        self, writer: Writer, generation: Generation, partition: int, position: Position
     ) -> None:
-        key = _position_key(landmark, partition)
+        key = _position_key(generation, partition)
         writer.send(self._names.ledger, _POSITIONS, key, position.model_dump_json().encode())
 
-    def trim(self, landmark: Generation, partition: int) -> Trim | None:
-        """Give the note of how far the service itself last trimmed a log partition."""
+    def trims(self, generation: Generation) -> "Trims":
+        """Give what has been noted of the log's beginning, as it stands now."""
         self._catch_up(_FACTS)
-        value = self._values.get(_trim_key(landmark, partition))
-        return None if value is None else Trim.decode(value)
+        return Trims(generation, dict(self._values))
 
-    def record_trim(self, landmark: Generation, partition: int, trim: Trim) -> None:
+    def record_trim(self, generation: Generation, partition: int, view: str, trim: Trim) -> None:
         """Store a trim, unless a later owner has stored one that goes further."""
+
+        def is_news(trims: Trims) -> bool:
+            stored = trims.of_view(partition, view, trim.definition)
+            return stored is None or stored.start < trim.start
+
+        key = _key("trim", generation, partition, view)
+        self._record(generation, partition, key, trim.encode(), is_news)
+
+    def record_start(self, generation: Generation, partition: int, start: LogStart) -> None:
+        key, value = _key("start", generation, partition), start.model_dump_json().encode()
+        self._record(
+            generation,
+            partition,
+            key,
+            value,
+            lambda one: one.start(partition).offset < start.offset,
+        )
+
+    def _record(
+        self,
+        generation: Generation,
+        partition: int,
+        key: bytes,
+        value: bytes,
+        is_news: Callable[["Trims"], bool],
+    ) -> None:
         # Not the miner's own id: if that died here, its long timeout would hold up every start.
         transactional_id = f"{self._names.ledger_transactional_id}.{partition}"
         with closing(Writer(self._settings, transactional_id, SHORT_SECONDS)) as writer:
-            stored = self.trim(landmark, partition)
-            if stored is None or stored.start < trim.start:
-                key = _trim_key(landmark, partition)
+            if is_news(self.trims(generation)):
                 with writer.transaction():
-                    writer.send(self._names.ledger, _FACTS, key, trim.encode())
+                    writer.send(self._names.ledger, _FACTS, key, value)
 
     def _catch_up(self, partition: int, check: Callable[[], None] = lambda: None) -> None:
         where = TopicPartition(self._names.ledger, partition)
@@ -131,9 +134,39 @@ class Ledger:
         self._values |= values
 
 
-def _position_key(landmark: Generation, partition: int) -> bytes:
-    return f"position/{landmark.log_id}/{landmark.input_id}/{partition}".encode()
+class Trims:
+    """Where each log partition starts, and from where each view can replay it."""
+
+    def __init__(self, generation: Generation, values: Mapping[bytes, bytes]) -> None:
+        self._generation, self._values = generation, values
+
+    def start(self, partition: int) -> LogStart:
+        if value := self._values.get(_key("start", self._generation, partition)):
+            return LogStart.model_validate_json(value)
+        if first := self._of_version_1(partition):
+            # Under last:N, version 1 kept no track of time. Nothing it deleted was read later.
+            newest = first.event_time.newest
+            unknown = self._generation.upgraded_at or now_milliseconds()
+            return LogStart(offset=first.start, newest_deleted=unknown if newest < 0 else newest)
+        return LogStart()
+
+    def of_view(self, partition: int, view: str, definition: Definition) -> Trim | None:
+        """Give the view's trim, unless it was made under another definition."""
+        value = self._values.get(_key("trim", self._generation, partition, view))
+        trim = Trim.decode(value) if value else None
+        if trim is None and view == MAIN_VIEW:
+            trim = self._of_version_1(partition)
+        return trim if trim and trim.definition == definition else None
+
+    def _of_version_1(self, partition: int) -> Trim | None:
+        value = self._values.get(_key("trim", self._generation, partition))
+        first = self._generation.first_view
+        return Trim.decode(value, first.definition) if value and first else None
 
 
-def _trim_key(landmark: Generation, partition: int) -> bytes:
-    return f"trim/{landmark.log_id}/{partition}".encode()
+def _position_key(generation: Generation, partition: int) -> bytes:
+    return _key("position", generation, generation.input_id, partition)
+
+
+def _key(kind: str, generation: Generation, *parts: object) -> bytes:
+    return "/".join(map(str, [kind, generation.log_id, *parts])).encode()

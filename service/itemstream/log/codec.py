@@ -10,19 +10,22 @@ from numpy.typing import NDArray
 
 from itemstream.errors import ItemstreamError
 from itemstream.input.events import Events
-from itemstream.log.entry import LogEntry, Watermark
+from itemstream.log.entry import VERSION, BatchHeader, LogEntry, Watermark
 from itemstream.mining.batch import Batch
 from itemstream.mining.rows import Longs, Rows, offsets_of
 
-VERSION = 1
 _MAGIC = b"ISLG"
 _PREFIX = struct.Struct("<4sBI")  # Magic, version, length of the head.
 _END_OF_TEXT = b"\xff"  # No UTF-8 text holds this byte.
+_NUMBER_COLUMNS = ("times", "versions", "watermarks", "sources", "timestamps", "ranks")
+_COLUMNS = {"names", "lengths", "items", "scope_names", "scopes", "ids", "retracts"}.union(
+    _NUMBER_COLUMNS
+)
 Label = TypeVar("Label")
 
 
 class LogFormatError(ItemstreamError):
-    """A record of the batch log cannot be read."""
+    """A record of the log cannot be read."""
 
 
 def factorize(values: Sequence[Label]) -> tuple[list[Label], Longs]:
@@ -33,36 +36,35 @@ def factorize(values: Sequence[Label]) -> tuple[list[Label], Longs]:
 
 def encode(entry: LogEntry) -> bytes:
     columns = {} if entry.events is None else _columns(entry.events)
-    if entry.reached is not None:
-        columns["reached"] = entry.reached
     layout, parts = [], []
     for name, column in columns.items():
         base = int(column.min()) if len(column) else 0
         width = np.min_scalar_type(int(column.max(initial=base)) - base).itemsize
         layout.append((name, len(column), width, base))
         parts.append((column - base if base else column).astype(f"<u{width}").tobytes())
-    head = json.dumps({"marks": entry.marks, "columns": layout}, separators=(",", ":")).encode()
+    fields = {"watermarks": entry.watermarks, "columns": layout}
+    head = json.dumps({"header": entry.header} if entry.header else fields).encode()
     return b"".join([_PREFIX.pack(_MAGIC, VERSION, len(head)), head, *parts])
 
 
 def decode(value: bytes | None) -> LogEntry:
     if value is None or len(value) < _PREFIX.size or not value.startswith(_MAGIC):
         raise LogFormatError(
-            "The batch log holds a record that itemstream did not write. Stop whatever else "
-            "writes to that topic, then start a new landmark with `itemstream reset`."
+            "The log holds a record that itemstream did not write. Stop whatever else "
+            "writes to that topic, then start afresh with `itemstream reset`."
         )
     _, version, head_size = _PREFIX.unpack_from(value)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise LogFormatError(
-            f"The batch log holds a record of format {version}, and this itemstream reads format "
+            f"The log holds a record of format {version}, and this itemstream reads up to "
             f"{VERSION}. Upgrade it to the release that wrote the record."
         )
     try:
-        return _entry(value, _PREFIX.size + head_size)
+        return _entry(value, version, _PREFIX.size + head_size)
     except (ValueError, LookupError, TypeError) as error:
         raise LogFormatError(
-            f"A record of the batch log is damaged ({error}), so history cannot be replayed. "
-            "Start a new landmark with `itemstream reset`."
+            f"A record of the log is damaged ({error}), so history cannot be replayed. "
+            "Start afresh with `itemstream reset`."
         ) from error
 
 
@@ -72,8 +74,10 @@ def _columns(events: Events) -> dict[str, NDArray[Any]]:
         "names": _pack_texts(baskets.names),
         "lengths": baskets.rows.lengths,
         "items": baskets.rows.items,
-        "times": events.times,
     }
+    for name in _NUMBER_COLUMNS:
+        if (column := getattr(events, name)) is not None:
+            columns[name] = column
     if events.scopes is not None:
         scope_names, places = factorize([None, *events.scopes])
         columns["scope_names"] = _pack_texts(name for name in scope_names if name is not None)
@@ -84,15 +88,29 @@ def _columns(events: Events) -> dict[str, NDArray[Any]]:
     return columns
 
 
-def _entry(value: bytes, position: int) -> LogEntry:
+def _entry(value: bytes, version: int, position: int) -> LogEntry:
     head = json.loads(value[_PREFIX.size : position])
+    if "header" in head:
+        parts, newest = head["header"]
+        return LogEntry(header=BatchHeader({int(key): n for key, n in parts.items()}, newest))
     columns = {}
     for name, length, width, base in head["columns"]:
         columns[name] = np.frombuffer(value, f"<u{width}", length, position).astype(np.int64) + base
         position += length * width
-    marks = tuple(Watermark(*mark) for mark in head["marks"])
-    if not columns:
-        return LogEntry(marks=marks)
+    if version == 1:
+        head["watermarks"] = head["marks"]
+        columns = {"watermarks" if name == "reached" else name: c for name, c in columns.items()}
+    # A column is never passed over, since it may change what the others mean.
+    if unknown := columns.keys() - _COLUMNS:
+        raise LogFormatError(
+            f"The log holds a record with {min(unknown)!r}, which this itemstream does not know. "
+            "Upgrade it to the release that wrote the record."
+        )
+    watermarks = tuple(Watermark(*one) for one in head["watermarks"])
+    return LogEntry(_events(columns) if columns else None, watermarks, version=version)
+
+
+def _events(columns: dict[str, Longs]) -> Events:
     scopes = ids = retracts = None
     if "scopes" in columns:
         scope_names = [None, *_unpack_texts(columns["scope_names"])]
@@ -101,8 +119,8 @@ def _entry(value: bytes, position: int) -> LogEntry:
         ids, retracts = _unpack_texts(columns["ids"]), columns["retracts"].astype(np.bool_)
     rows = Rows(offsets_of(columns["lengths"]), columns["items"].astype(np.int32))
     baskets = Batch(_unpack_texts(columns["names"]), rows)
-    events = Events(baskets, columns["times"], scopes, ids, retracts)
-    return LogEntry(events, columns.get("reached"), marks)
+    numbers = {name: columns[name] for name in _NUMBER_COLUMNS if name in columns}
+    return Events(baskets, scopes=scopes, ids=ids, retracts=retracts, **numbers)
 
 
 def _pack_texts(texts: Iterable[str]) -> NDArray[np.uint8]:

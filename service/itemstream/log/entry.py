@@ -1,11 +1,14 @@
-"""What one record of the batch log says. All times are epoch milliseconds."""
+"""What one record of the log says. All times are epoch milliseconds."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from itemstream.input.events import Events
 from itemstream.mining.rows import Longs
 
+VERSION = 2
 NO_TIME = -1
 FOREVER = 2**63 - 1
 
@@ -15,31 +18,51 @@ class Watermark(NamedTuple):
 
     partition: int
     partition_count: int  # Of the input topic, so that a partition not yet heard from is awaited.
-    reached: int
+    time: int
     idle: bool  # It has been quiet, and all that it held at `at` is in the log.
     at: int
 
 
+class BatchHeader(NamedTuple):
+    """Announces a micro-batch that is spread over partitions. Its offset is the batch's number."""
+
+    parts: dict[int, int]  # How many entries the batch has in each partition.
+    newest: int  # The time of its newest transaction.
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class LogEntry:
-    """Events, then the marks that hold once they are taken.
-
-    With a timed window, `reached` has the time that each event's input partition had reached
-    before it, or FOREVER for an event dated too far ahead to believe.
-    """
+    """Events, then the watermarks that hold once they are taken. Or else a header."""
 
     events: Events | None = None
-    reached: Longs | None = None
-    marks: tuple[Watermark, ...] = ()
+    watermarks: tuple[Watermark, ...] = ()
+    header: BatchHeader | None = None
+    version: int = VERSION
+    # Never stored. A reader puts this in place of transactions, up to that time, that are gone.
+    lost_until: int = NO_TIME
 
     def __len__(self) -> int:
         return 0 if self.events is None else len(self.events)
 
-    def take(self, rows: Longs, marks: tuple[Watermark, ...]) -> "LogEntry":
+    @property
+    def newest(self) -> int:
+        """The time of the newest transaction, but for those dated too far ahead to believe."""
+        if self.events is None:
+            return self.header.newest if self.header else NO_TIME
+        events = self.events
+        believed = np.ones(len(events), np.bool_)
+        if events.watermarks is not None:
+            believed &= events.watermarks != FOREVER
+        if events.retracts is not None:
+            believed &= ~events.retracts
+        return int(events.times.max(initial=NO_TIME, where=believed))
+
+    def take(self, rows: Longs, watermarks: tuple[Watermark, ...]) -> "LogEntry":
         """Pick events by their rows, which ascend."""
         if self.events is None or not len(rows):
-            return LogEntry(marks=marks)
-        if len(rows) == len(self):
-            return LogEntry(self.events, self.reached, marks)
-        reached = None if self.reached is None else self.reached[rows]
-        return LogEntry(self.events.take(rows), reached, marks)
+            return LogEntry(watermarks=watermarks)
+        events = self.events if len(rows) == len(self) else self.events.take(rows)
+        return LogEntry(events, watermarks)
+
+
+Entries = list[tuple[int, LogEntry]]  # Each after its offset.

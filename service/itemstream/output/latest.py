@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from itemstream.output.records import Manifest
+from itemstream.output.records import Manifest, is_of_earlier_window, of_newest_definition
+from itemstream.settings.views import MAIN_VIEW
 
 if TYPE_CHECKING:
     from itemstream.mining.snapshot import Snapshot
@@ -60,19 +61,26 @@ class ProgressSample(NamedTuple):
     at: float
     transactions_total: int
     lag: int | None
+    overdue_seconds: float  # If far too long, how long some record has been in no snapshot.
 
 
 class LatestReports:
-    """Holds each scope's newest report. Any thread may call any method, and none of them waits."""
+    """Holds each scope's newest report, by view. Any thread may call any method, and none waits.
+
+    `folds_case` has every view's name, and whether it has --fold-case.
+    """
 
     def __init__(
-        self, *, fold_case: bool = False, clock: Callable[[], float] = time.monotonic
+        self,
+        folds_case: Mapping[str, bool] | None = None,
+        *,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.fold_case = fold_case
+        self.folds_case = folds_case or {MAIN_VIEW: False}
         self.clock = clock
         self._lock = threading.Lock()
-        self._manifests: dict[str, Manifest] = {}
-        self._published: dict[str, Published] = {}
+        self._manifests: dict[str, dict[str, Manifest]] = defaultdict(dict)
+        self._published: dict[tuple[str, str], Published] = {}
         self._samples: deque[ProgressSample] = deque(maxlen=_SAMPLES)
 
     def publish(self, report: Report, snapshot: Snapshot) -> None:
@@ -80,50 +88,53 @@ class LatestReports:
         manifest = report.manifest
         fresh = [NotableChanges.of(report)] if manifest.changes or manifest.changes_reset else []
         with self._lock:
-            before = self._published.get(manifest.scope)
-            if before and _is_of_earlier_window(manifest, before.report.manifest):
+            before = self._published.get((manifest.view, manifest.scope))
+            if before and is_of_earlier_window(manifest, before.report.manifest):
                 return
             recent_changes = (
                 fresh if manifest.changes_reset or not before else [*fresh, *before.recent_changes]
             )
             kept = _fitting(sum(map(len, one.rows)) or 1 for one in recent_changes)
-            self._manifests[manifest.scope] = manifest
-            self._published[manifest.scope] = Published(
+            self._manifests[manifest.view][manifest.scope] = manifest
+            self._published[manifest.view, manifest.scope] = Published(
                 report, snapshot.history.count_in_steps, tuple(recent_changes[:kept])
             )
 
-    def drop(self, scope: str) -> None:
+    def drop(self, scope: str, view: str = MAIN_VIEW) -> None:
         """Stop answering for a scope. It stays listed, since another instance will take it up."""
         with self._lock:
-            self._published.pop(scope, None)
+            self._published.pop((view, scope), None)
 
     def note_manifest(self, manifest: Manifest) -> None:
         """Learn of any scope's snapshot, and so of the instance that answers for it."""
         with self._lock:
-            known = self._manifests.get(manifest.scope)
+            known = self._manifests[manifest.view].get(manifest.scope)
             if known is None or not (
-                manifest.scope in self._published
+                (manifest.view, manifest.scope) in self._published
                 or manifest.snapshot_id < known.snapshot_id
-                or _is_of_earlier_window(manifest, known)
+                or is_of_earlier_window(manifest, known)
             ):
-                self._manifests[manifest.scope] = manifest
+                self._manifests[manifest.view][manifest.scope] = manifest
 
-    def set_status(self, transactions_total: int, lag: int | None) -> None:
+    def set_status(
+        self, transactions_total: int, lag: int | None, overdue_seconds: float = 0
+    ) -> None:
         """Note how many transactions the instance has mined, and how many records still wait."""
-        sample = ProgressSample(self.clock(), transactions_total, lag)
+        sample = ProgressSample(self.clock(), transactions_total, lag, overdue_seconds)
         with self._lock:
             # The newest sample is replaced until it is a second past the one before.
             if len(self._samples) > 1 and self._samples[-1].at - self._samples[-2].at < 0.9:
                 self._samples.pop()
             self._samples.append(sample)
 
-    def manifests(self) -> dict[str, Manifest]:
+    def manifests(self, view: str = MAIN_VIEW) -> dict[str, Manifest]:
         with self._lock:
-            return self._manifests.copy()
+            manifests = list(self._manifests[view].values())
+        return {manifest.scope: manifest for manifest in of_newest_definition(manifests)}
 
-    def published(self, scope: str) -> Published | None:
+    def published(self, scope: str, view: str = MAIN_VIEW) -> Published | None:
         with self._lock:
-            return self._published.get(scope)
+            return self._published.get((view, scope))
 
     def samples(self) -> list[ProgressSample]:
         with self._lock:
@@ -133,9 +144,3 @@ class LatestReports:
 def _fitting(sizes: Iterable[int]) -> int:
     """Count the leading sizes that fit in a scope's share of memory."""
     return sum(1 for _ in takewhile(RECENT_CHANGES_BYTES.__ge__, accumulate(sizes)))
-
-
-def _is_of_earlier_window(manifest: Manifest, shown: Manifest) -> bool:
-    """Yesterday's final snapshot comes after today's first ones, by the length of the grace."""
-    same_setting = manifest.window == shown.window
-    return same_setting and (manifest.window_start or 0) < (shown.window_start or 0)

@@ -1,5 +1,6 @@
 """What a reader must be told about a snapshot, in plain sentences, from its manifest alone."""
 
+from datetime import UTC, datetime
 from decimal import ROUND_FLOOR, Context
 
 from itemstream.output.records import Manifest
@@ -29,6 +30,11 @@ def limits(manifest: Manifest) -> list[str]:
         said.append(
             f"Partial result: only the {counted(manifest.rules, 'rule')} of the highest leverage "
             "were kept. For all of them, raise --min-confidence, --min-lift or --max-itemsets."
+        )
+    if manifest.counts_from is not None:
+        said.append(
+            f"This view counts from {utc_time(manifest.counts_from)}. When it was added or "
+            "changed, the log no longer held all the transactions dated before that."
         )
     if manifest.input_gaps:
         said.append(
@@ -61,6 +67,10 @@ def hint(manifest: Manifest) -> str | None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def utc_time(milliseconds: int) -> str:
+    return f"{datetime.fromtimestamp(milliseconds / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _nearest_miss(manifest: Manifest) -> str:

@@ -14,15 +14,6 @@ ROW_KINDS: tuple[RowKind, ...] = get_args(RowKind)
 MAX_GAPS = 20
 
 
-class Window(NamedTuple):
-    """What a snapshot covers. Only hourly and daily windows have bounds, in epoch milliseconds."""
-
-    name: str = "landmark"
-    start: int | None = None
-    end: int | None = None
-    final: bool = False
-
-
 class Location(NamedTuple):
     """Where one snapshot's rows of one kind lie. Both offsets are included."""
 
@@ -206,16 +197,24 @@ class Manifest(SnapshotRecord):
     """How many transactions hold that item."""
     top: list[TopItemset]
     """Up to ten itemsets, led by the pairs and longer sets that most exceed chance."""
+    view: str = "main"
+    """The view that this belongs to."""
+    view_digest: str | None = None
+    """A hash of the view's window, exclusions and grouping. It changes when they do."""
     window: str = "landmark"
     """The window setting, such as `landmark`, `daily` or `last:24h`."""
     window_start: int | None = None
-    """The first instant of an hourly or daily window, in epoch milliseconds."""
+    """The first instant of a calendar window, in epoch milliseconds."""
     window_end: int | None = None
     """The first instant after it."""
     final: bool = False
-    """The window has closed, and this is its last snapshot."""
+    """The window has closed. Only a higher `revision` can follow."""
+    revision: int | None = None
+    """Counts a window's final manifests from 1. Null if not final."""
     late: Count = 0
-    """How many records came after their window's grace and were set aside."""
+    """How many records this window lost, as they came after its grace."""
+    counts_from: int | None = None
+    """If set, the log no longer held all the transactions dated before this time."""
     input_gaps: Count = 0
     """How often the operator chose to go on past lost input. Counts lack what was lost."""
     gaps: list[Gap] = Field([], max_length=MAX_GAPS)
@@ -260,10 +259,6 @@ class Manifest(SnapshotRecord):
         fields = {f"{kind}_{field}": value for field, value in location._asdict().items()}
         return self.model_copy(update=fields)
 
-    def with_gaps(self, gaps: Sequence[Gap]) -> Self:
-        """Give a copy that counts all the gaps, oldest first, and lists the newest."""
-        return self.model_copy(update={"input_gaps": len(gaps), "gaps": list(gaps[-MAX_GAPS:])})
-
 
 Row = TypeVar("Row", bound=SnapshotRecord)
 
@@ -276,3 +271,15 @@ def parse_record(model: type[Row], value: bytes | None, topic: str) -> Row:
             f"The topic {topic} holds a record of a newer itemstream, or of another program. "
             "Upgrade, or choose another --output-topic."
         ) from None
+
+
+def of_newest_definition(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Leave out the scopes that a view had only before it was changed."""
+    digest = max(manifests, key=lambda one: one.ts).view_digest if manifests else None
+    return [one for one in manifests if one.view_digest in (digest, None)]
+
+
+def is_of_earlier_window(manifest: Manifest, shown: Manifest) -> bool:
+    """Yesterday's final snapshot comes after today's first ones, by the length of the grace."""
+    is_alike = manifest.final and manifest.view_digest == shown.view_digest
+    return is_alike and (manifest.window_start or 0) < (shown.window_start or 0)

@@ -7,13 +7,11 @@ from fractions import Fraction
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from itemstream.mining.changes import Changes, Dates, find_changes
-from itemstream.mining.listing import YES, Listing
+from itemstream.mining.listing import Listing
 from itemstream.mining.rules import find_rules
-from itemstream.output.labels import item_label, shortened
-from itemstream.output.records import Manifest, TopItemset, Window
+from itemstream.output.manifest import Coverage, Provenance, build_manifest
+from itemstream.output.records import Manifest
 from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows, Stamp
 
 if TYPE_CHECKING:
@@ -21,9 +19,7 @@ if TYPE_CHECKING:
     from itemstream.mining.summary import Summary
     from itemstream.settings.mining import MiningSettings
 
-LANDMARK = Window()
-TOP_ITEMSETS = 10
-_MANIFEST_LABEL_LENGTH = 200
+_LANDMARK, _NO_LOG = Coverage(), Provenance()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,9 +55,7 @@ class Reporter:
 
     def __init__(self, scope: str, settings: MiningSettings) -> None:
         self.scope = scope
-        self._min_confidence = Fraction(str(settings.min_confidence))
-        self._min_lift = Fraction(str(settings.min_lift))
-        self._max_rules = settings.max_itemsets
+        self._settings = settings
         self._dates = Dates()
         self._dated_window: int | None = None
         self._newest_window: float = -inf
@@ -85,51 +79,32 @@ class Reporter:
         self._dates, self._newest_window = Dates(), manifest.window_start or 0
 
     def report(
-        self, snapshot: Snapshot, *, snapshot_id: int, ts: int, window: Window = LANDMARK
+        self,
+        snapshot: Snapshot,
+        *,
+        snapshot_id: int,
+        ts: int,
+        coverage: Coverage = _LANDMARK,
+        provenance: Provenance = _NO_LOG,
     ) -> Report:
-        """Make the next report. The manifest's fields about Kafka are left for the publisher."""
-        stamp = Stamp(self.scope, snapshot_id, ts)
+        settings, stamp = self._settings, Stamp(self.scope, snapshot_id, ts)
         listing = Listing.build(*snapshot.columns())
-        itemsets = ItemsetRows(stamp, listing, snapshot.transactions)
         rules = find_rules(
             listing,
             snapshot.transactions,
-            min_confidence=self._min_confidence,
-            min_lift=self._min_lift,
-            max_rules=self._max_rules,
+            min_confidence=Fraction(str(settings.min_confidence)),
+            min_lift=Fraction(str(settings.min_lift)),
+            max_rules=settings.max_itemsets,
             to_size=snapshot.complete_to_size,
         )
-        changes, reset = self._advance(listing, _Basis.of(snapshot, window.name, window.start))
-        whole_to = snapshot.complete_to_size
-        best_item, best_item_count = snapshot.best_item or (None, 0)
-        manifest = Manifest(
-            **stamp._asdict(),
-            transactions=snapshot.transactions,
-            min_count=snapshot.min_count,
-            rows=len(listing),
-            frequent=len(listing) if whole_to is None else np.sum(listing.rows.lengths <= whole_to),
-            closed=np.count_nonzero(listing.closed == YES),
-            maximal=np.count_nonzero(listing.maximal == YES),
-            rules=len(rules),
-            changes=len(changes),
-            complete=snapshot.complete,
-            complete_to_size=whole_to,
-            maximal_min_count=snapshot.maximal_min_count,
-            max_size=snapshot.max_size,
-            min_confidence=float(self._min_confidence),
-            min_lift=float(self._min_lift),
-            rules_cut=rules.cut,
-            changes_reset=reset,
-            digest=listing.digest(),
-            best_item=best_item and shortened(item_label(best_item), _MANIFEST_LABEL_LENGTH),
-            best_item_count=best_item_count,
-            top=_top(itemsets),
-            window=window.name,
-            window_start=window.start,
-            window_end=window.end,
-            final=window.final,
+        basis = _Basis.of(snapshot, coverage.window, coverage.window_start)
+        changes, reset = self._advance(listing, basis)
+        itemsets = ItemsetRows(stamp, listing, snapshot.transactions)
+        rows = itemsets, RuleRows(stamp, rules), ChangeRows(stamp, changes)
+        manifest = build_manifest(
+            stamp, snapshot, rows, settings, coverage, provenance, changes_reset=reset
         )
-        return Report(manifest, itemsets, RuleRows(stamp, rules), ChangeRows(stamp, changes))
+        return Report(manifest, *rows)
 
     def _advance(self, listing: Listing, basis: _Basis) -> tuple[Changes, bool]:
         """Give the changes that lead to a listing, and whether readers must reload instead."""
@@ -147,17 +122,3 @@ class Reporter:
         is_first = (basis.window_start or 0) > self._newest_window
         self._newest_window = max(self._newest_window, basis.window_start or 0)
         return find_changes(nothing, listing if is_first else nothing, dates), True
-
-
-def _top(itemsets: ItemsetRows) -> list[TopItemset]:
-    return [
-        TopItemset(
-            id=row.id,
-            label=shortened(row.label, _MANIFEST_LABEL_LENGTH),
-            size=row.size,
-            count=row.count,
-            support=row.support,
-            lift=lift,
-        )
-        for row, lift in itemsets.with_lifts(itemsets.interest.order[:TOP_ITEMSETS])
-    ]

@@ -92,6 +92,11 @@ def _damaged(error: Exception) -> ItemstreamError:
     )
 
 
+def is_passing(error: errors.KafkaError) -> bool:
+    """Tell whether what met this error can simply be tried again."""
+    return _refusal(error) is None and not isinstance(error, errors.CorruptRecordError)
+
+
 def _refusal(error: Exception) -> ItemstreamError | None:
     if isinstance(error, ItemstreamError):
         return None if isinstance(error, _EXPECTED) else error

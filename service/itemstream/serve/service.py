@@ -2,27 +2,37 @@
 
 import logging
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
+from kafka import KafkaAdminClient, errors
+
+from itemstream.client.connection import new_admin, wait_for_broker
+from itemstream.client.offsets import stable_ends
+from itemstream.errors import ItemstreamError, StopRequestedError
+from itemstream.ledger.generation import Generations
 from itemstream.ledger.names import Names
-from itemstream.ledger.store import Generation
+from itemstream.ledger.records import Generation
+from itemstream.ledger.store import Ledger
+from itemstream.ledger.topics import Topics
 from itemstream.mining.warmup import compile_kernels
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health, StageHealth
 from itemstream.output.latest import LatestReports
 from itemstream.serve.instance import Instance
-from itemstream.serve.intake.loop import run_intake
-from itemstream.serve.miner.loop import run_miner
+from itemstream.serve.intake.stage import IntakeStage
+from itemstream.serve.lag import LagMeter
+from itemstream.serve.miner.stage import MinerStage
 from itemstream.serve.recovery import keep_trying
-from itemstream.serve.session import Session, open_session
 from itemstream.serve.state_folder import StateFolder
+from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.serve import ServeSettings
 
 logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 20
+_LEAST_OVERDUE_SECONDS = 30
 
 
 def serve(
@@ -39,56 +49,73 @@ def serve(
     try:
         intake, miner = StageHealth("intake", health, stop), StageHealth("miner", health, stop)
         miner.not_ready("starting")
-        landmark = _prepare(settings, intake)
-        if landmark is None or stop.is_set():
+        generation = keep_trying(partial(_prepare, settings, intake), intake)
+        if generation is None or stop.is_set():
             return
-        with closing(
-            StateFolder(settings.service.state_dir, settings.kafka.output_topic)
-        ) as folder:
-            instance = Instance(
-                latest, url, folder, Names.of(settings.kafka).new_intake_transactional_id()
-            )
+        kafka = settings.kafka
+        with closing(StateFolder(settings.service.state_dir, kafka.output_topic)) as folder:
+            intake_id = Names.of(kafka).new_intake_transactional_id()
+            instance = Instance(generation, latest, url, folder, intake_id)
             stages = {
-                stage.name: _start(work, settings, instance, stage, landmark)
-                for work, stage in ((run_intake, intake), (run_miner, miner))
+                stage.name: _start(kind, settings, instance, stage)
+                for kind, stage in ((IntakeStage, intake), (MinerStage, miner))
             }
-            while not stop.wait(0.5):
-                if health.ready():
-                    latest.set_status(instance.totals.transactions, instance.totals.records_waiting)
+            arguments = settings, instance, stop
+            threading.Thread(target=_measure_lag, args=arguments, name="lag", daemon=True).start()
+            stop.wait()
             health.set_ready(False, "stopping")
             _finish(stages)
     finally:
         stop.set()
 
 
-def _prepare(settings: ServeSettings, stage: StageHealth) -> Generation | None:
+def _prepare(settings: ServeSettings, stage: StageHealth) -> Generation:
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
-
-    def prepare() -> Generation:
-        with open_session(settings, stage) as session:
-            metrics.LOG_PARTITIONS.set(session.landmark.log_partitions)
-        stage.not_ready("compiling the kernels")
-        notice = "Compiling the mining kernels. This happens only once."
-        compile_kernels(lambda: logger.info(notice), stage.check)
-        logger.info("Mining %s into %s.", settings.kafka.input_topic, settings.kafka.output_topic)
-        return session.landmark
-
+    kafka = settings.kafka
     metrics.SNAPSHOT_INTERVAL.set(settings.service.snapshot_seconds)
-    return keep_trying(prepare, stage)
+    with _connect(kafka, stage) as admin:
+        topics = Topics(admin, Names.of(kafka), settings.service, stage)
+        generation = Generations(settings, admin, topics, Ledger(kafka, admin), stage).open(None)
+    metrics.LOG_PARTITIONS.set(generation.log_partitions)
+    stage.not_ready("compiling the kernels")
+    notice = "Compiling the mining kernels. This happens only once."
+    compile_kernels(lambda: logger.info(notice), stage.check)
+    logger.info("Mining %s into %s.", kafka.input_topic, kafka.output_topic)
+    return generation
+
+
+def _connect(settings: KafkaSettings, stage: StageHealth) -> KafkaAdminClient:
+    stage.not_ready("waiting for a broker")
+    admin = wait_for_broker(settings, stage.stopping)
+    if admin is None:
+        raise StopRequestedError
+    stage.not_ready("checking the topics")
+    return admin
+
+
+def _measure_lag(settings: ServeSettings, instance: Instance, stop: threading.Event) -> None:
+    meter = LagMeter(instance.progress)
+    overdue_seconds = max(3 * settings.service.snapshot_seconds, _LEAST_OVERDUE_SECONDS)
+    while not stop.wait(0.25):
+        # The stages say what is wrong with the broker. A status that stands still shows it too.
+        with suppress(errors.KafkaError, ItemstreamError), new_admin(settings.kafka) as admin:
+            while not stop.wait(0.5):
+                lag = meter.measure(stable_ends(admin, meter.partitions()))
+                overdue = lag.seconds if lag.seconds > overdue_seconds else 0
+                instance.latest.set_status(instance.progress.transactions, lag.records, overdue)
 
 
 def _start(
-    work: Callable[[Session, Instance], None],
+    kind: type[IntakeStage | MinerStage],
     settings: ServeSettings,
     instance: Instance,
     stage: StageHealth,
-    landmark: Generation,
 ) -> Future[None]:
     outcome: Future[None] = Future()
 
     def attempt() -> None:
-        with open_session(settings, stage, landmark) as session:
-            work(session, instance)
+        with _connect(settings.kafka, stage) as admin:
+            kind(settings, admin, stage, instance).run()
 
     def run() -> None:
         try:

@@ -7,6 +7,8 @@ import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from itemstream.settings.views import MAIN_VIEW
+
 
 class StateFolder:
     """Instances may share it. It need not be writable: what is in it only saves time or memory."""
@@ -23,8 +25,9 @@ class StateFolder:
             self.scratch.mkdir()
             _claim(self.scratch, self._cleanup)
 
-    def checkpoint(self, log_partition: int) -> Path:
-        return self._path / f"{log_partition}.checkpoint"
+    def checkpoint(self, view: str, log_partition: int) -> Path:
+        folder = self._path if view == MAIN_VIEW else self._path / f"view-{view}"
+        return folder / f"{log_partition}.checkpoint"
 
     def close(self) -> None:
         self._cleanup.close()

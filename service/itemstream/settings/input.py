@@ -32,6 +32,11 @@ class InputSettings(SettingsGroup):
     id_path: str | None = Field(
         None, description="Where a record's id is. The newest record for an id replaces the last."
     )
+    version_path: str | None = Field(
+        None,
+        description="Where a number or a time orders the records of one id. The highest wins, "
+        "whenever it arrives.",
+    )
     time_path: str | None = Field(
         None,
         description="Where a record's time is, in ISO 8601 or as a Unix time. Without it, the "
@@ -69,7 +74,7 @@ class InputSettings(SettingsGroup):
             raise ValueError("Items are read from a record's value, and @key is its key.")
         return path.text
 
-    @field_validator("scope_path", "id_path", "time_path")
+    @field_validator("scope_path", "id_path", "version_path", "time_path")
     @classmethod
     def _check_single_path(cls, text: str | None) -> str | None:
         if text is None:
@@ -104,6 +109,8 @@ class InputSettings(SettingsGroup):
                 "--cancel-where needs --id-path, to know which basket a record retracts. To "
                 "leave such records out instead, use --where PATH!=VALUE."
             )
+        if self.version_path is not None and self.id_path is None:
+            raise ValueError("--version-path needs --id-path, to know which records it orders.")
         if self.time_format is not None and self.time_path is None:
             raise ValueError("--time-format needs --time-path, to know where the time is.")
         return self
@@ -118,7 +125,7 @@ class InputSettings(SettingsGroup):
 
     def field_paths(self) -> list[FieldPath]:
         """Give every path that is read, but for the items'."""
-        texts = filter(None, (self.scope_path, self.id_path, self.time_path))
+        texts = filter(None, (self.scope_path, self.id_path, self.version_path, self.time_path))
         return list(dict.fromkeys([*map(FieldPath.parse, texts), *self.tested_paths()]))
 
     def meaning(self) -> dict[str, Any]:
@@ -127,6 +134,7 @@ class InputSettings(SettingsGroup):
             "items_path": self.items_path,
             "scope_path": self.scope_path,
             "id_path": self.id_path,
+            "version_path": self.version_path,
             "time_path": self.time_path,
             "where": sorted(set(self.where)),
             "cancel_where": sorted(set(self.cancel_where)),

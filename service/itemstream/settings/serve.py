@@ -24,7 +24,6 @@ class ServeSettings(SettingsGroup):
             # Two groups would each count every record.
             "group_id": self.kafka.group_id or self.kafka.output_topic,
             **self.input.meaning(),
-            **{k: v for k, v in self.counting.main.definition().items() if k != "by_scope"},
         }
 
     @model_validator(mode="after")

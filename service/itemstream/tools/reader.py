@@ -24,6 +24,8 @@ from itemstream.output.records import (
     Row,
     RowKind,
     RuleRow,
+    is_of_earlier_window,
+    of_newest_definition,
     parse_record,
 )
 from itemstream.settings.kafka import KafkaSettings
@@ -159,8 +161,12 @@ class Reader:
 
 
 def newest(manifests: Iterable[Manifest]) -> list[Manifest]:
-    """Keep the last manifest of each scope."""
-    return list({manifest.scope: manifest for manifest in manifests}.values())
+    """Keep the last manifest of each scope, but for a final one of an earlier window."""
+    by_scope: dict[str, Manifest] = {}
+    for manifest in of_newest_definition(list(manifests)):
+        if not is_of_earlier_window(manifest, by_scope.setdefault(manifest.scope, manifest)):
+            by_scope[manifest.scope] = manifest
+    return list(by_scope.values())
 
 
 def of_scope(manifests: list[Manifest], scope: str | None, names: Names) -> list[Manifest]:

@@ -1,4 +1,4 @@
-"""Ends a landmark: discards the log and the manifests, so that the next start is a first one.
+"""Ends a generation: discards the log and the manifests, so that the next start is a first one.
 
 Each step can be repeated, so a reset that is interrupted is finished by running it again.
 """
@@ -16,6 +16,8 @@ from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.errors import ItemstreamError
 from itemstream.ledger.names import Names
 from itemstream.ledger.store import Ledger
+from itemstream.settings.kafka import KafkaSettings
+from itemstream.settings.views import MAIN_VIEW
 from itemstream.tools.reader import Reader
 
 logger = logging.getLogger(__name__)
@@ -29,8 +31,10 @@ def reset(reader: Reader, wait_seconds: float, confirm: Callable[[], None]) -> b
     names = _with_group_in_use(admin, reader.names)
     ledger = Ledger(settings, admin) if describe_topic(admin, names.ledger) else None
     log = describe_topic(admin, names.log)
-    topics = [topic for topic in (names.snapshots, names.log) if describe_topic(admin, topic)]
-    if not topics and not (ledger and ledger.read().landmark):
+    views = {MAIN_VIEW, *(ledger.read().snapshots_ids if ledger else ())}
+    manifests = [Names.of(settings, view).snapshots for view in sorted(views)]
+    topics = [topic for topic in (*manifests, names.log) if describe_topic(admin, topic)]
+    if not topics and not (ledger and ledger.read().generation):
         return False
     if not ledger and not reader.manifests():
         raise ItemstreamError(
@@ -44,9 +48,14 @@ def reset(reader: Reader, wait_seconds: float, confirm: Callable[[], None]) -> b
     for partition in range(log.partitions if log else 0):
         Writer(settings, names.miner_transactional_id(partition), SHORT_SECONDS).close()
     if ledger:
-        ledger.close_landmark(max((one.snapshot_id for one in reader.manifests()), default=0))
+        ledger.end_generation(max(_last_snapshot_id(settings, view) for view in views))
     _delete_topics(admin, topics)
     return True
+
+
+def _last_snapshot_id(settings: KafkaSettings, view: str) -> int:
+    with Reader(settings, view) as reader:
+        return max((one.snapshot_id for one in reader.manifests()), default=0)
 
 
 def _with_group_in_use(admin: KafkaAdminClient, names: Names) -> Names:

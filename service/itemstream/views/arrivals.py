@@ -1,16 +1,28 @@
 """Several log entries' events as one table, with what the window makes of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.events import Events
-from itemstream.log.entry import FOREVER, NO_TIME, LogEntry
+from itemstream.log.entry import FOREVER, NO_TIME
 from itemstream.mining.rows import Flags, Longs, offsets_of
-from itemstream.views.windows.rules import WindowRules
+from itemstream.views.event_time import CORRECTION_MS
+from itemstream.views.windows.base import Window
+
+
+class Arrival(NamedTuple):
+    """One entry's events, with the view's event time as they came."""
+
+    offset: int
+    events: Events
+    watermark: int
+    settled: int
+    newest: int  # With these events.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -18,30 +30,41 @@ class Arrivals:
     events: Events
     offsets: Longs  # The log offset of each event's entry.
     entries: dict[int, slice]  # The rows of the entry at each log offset.
-    horizons: Longs  # The time it came at: the clock's, or its own partition's if that is later.
+    horizons: Longs  # See Window.horizons.
+    settled: Longs
     expiries: Longs
     retracts: Flags
-    late: Flags  # With those dated too far ahead.
+    late: Flags
+    ahead: Flags  # Those of the late ones that are dated too far ahead.
+    is_recent: Flags  # Those of the late ones whose window's manifest is still corrected.
 
     @classmethod
-    def of(cls, entries: Sequence[tuple[int, LogEntry, int]], rules: WindowRules) -> Self:
-        """Join (log offset, entry that has events, the clock before it) triples."""
-        offsets, parts, clocks = zip(*entries, strict=True)
-        events = Events.join([entry.events for entry in parts])
-        sizes = np.array([len(entry) for entry in parts])
-        reached = [
-            np.full(len(entry), NO_TIME) if entry.reached is None else entry.reached
-            for entry in parts
-        ]
-        horizons = np.maximum(np.repeat(clocks, sizes), np.concatenate(reached))
-        expiries = rules.expiries(events.times)
-        retracts = np.zeros(len(events), np.bool_) if events.retracts is None else events.retracts
-        late = (rules.deadlines(events.times, expiries) <= horizons) & ~retracts
-        spans = dict(
-            zip(offsets, starmap(slice, pairwise(offsets_of(sizes).tolist())), strict=True)
+    def of(cls, parts: Sequence[Arrival], window: Window, cleaner: Cleaner, version: int) -> Self:
+        events = Events.join([part.events for part in parts])
+        events = replace(events, baskets=cleaner.baskets(events.baskets))
+        sizes = np.array([len(part.events) for part in parts])
+        offsets, watermarks, settled, newest = np.repeat(
+            np.array([(part.offset, *part[2:]) for part in parts]).T, sizes, axis=1
         )
-        return cls(events, np.repeat(offsets, sizes), spans, horizons, expiries, retracts, late)
+        own = np.full(len(events), NO_TIME) if events.watermarks is None else events.watermarks
+        if version == 1:  # Then a record could be late although it was in order for its partition.
+            own = np.maximum(own, watermarks)
+        retracts = np.zeros(len(events), np.bool_) if events.retracts is None else events.retracts
+        horizons = window.horizons(own, watermarks, settled)
+        late = window.are_late(events.times, own, horizons) & ~retracts
+        ahead = late & (own == FOREVER)
+        # A date that is not believed names no window, so the record is lost to that of its day.
+        expiries = window.expiries(np.where(ahead, newest, events.times))
+        is_recent = np.where(ahead, newest != NO_TIME, expiries > horizons - CORRECTION_MS)
+        is_recent &= version > 1
+        spans = starmap(slice, pairwise(offsets_of(sizes).tolist()))
+        entries = dict(zip((part.offset for part in parts), spans, strict=True))
+        flags = retracts, late, ahead, is_recent
+        return cls(events, offsets, entries, horizons, settled, expiries, *flags)
 
-    @property
-    def ahead(self) -> Flags:
-        return np.equal(self.horizons, FOREVER)
+
+def shares(codes: Longs) -> list[tuple[int, Longs]]:
+    """Give each code that occurs, with its places in ascending order."""
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    return [(int(codes[places[0]]), places) for places in groups if len(places)]

@@ -1,4 +1,4 @@
-"""A scope set in one file, to shorten a restart. Losing the file loses nothing."""
+"""A view's state in one file, to shorten a restart. Losing the file loses nothing."""
 
 import json
 import logging
@@ -6,46 +6,71 @@ import os
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from itemstream.log.entry import FOREVER
+from itemstream.mining.miner import Miner
+from itemstream.settings.items import ItemSettings
+from itemstream.settings.views import Definition, ViewSettings
 from itemstream.views.event_time import EventTime
+from itemstream.views.lazy_miner import Listed, SpillFile
+from itemstream.views.scope import ScopeCounters
+from itemstream.views.trim import LARGE
 from itemstream.views.view import View
+from itemstream.views.window_state import Counters
 
 logger = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 _HEAD = "head.json"
 _PARTIAL = ".partial"
 
 
-class _ScopeState(BaseModel):
-    name: str
-    late: int
-    numbers_skipped: int
-    panes: list[tuple[int, int]]  # When each closes, and its first log offset.
+class _StoredWindow(BaseModel):
+    scope: str
+    key: int
+    transactions: int
+    last_number: int
+    folder: str  # What its members' names start with.
+    listed: Listed | None = None  # A few transactions are kept here, and not in members.
+    queue: dict[str, list[int]] = {}
 
 
 class _Head(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     version: int
     identity: str
-    settings: dict[str, str | int | None]
+    definition: Definition
+    max_scopes: int
+    floor: int = 0
     position: int
+    resume_at: list[int] = []
+    counts_from: int | None = None
     over_limit: int
-    clock: EventTime
+    waiting: list[str] = []
+    event_time: EventTime
     ignored: dict[int, bytes]
-    scopes: list[_ScopeState]
+    scopes: list[ScopeCounters]
+    windows: list[_StoredWindow]
+    carried: list[tuple[list[int], bytes]] = []
+    id_scopes: list[str | None]
+    has_tombstones: bool = False
     ids: int
     members: list[str]  # The archive's own list has no checksum.
+
+
+class Loaded(NamedTuple):
+    view: View
+    resume_at: list[int]  # As given to `save`.
 
 
 class _Arrays(Mapping[str, NDArray[Any]]):
@@ -69,10 +94,8 @@ class _Arrays(Mapping[str, NDArray[Any]]):
         return len(self._members)
 
 
-def save(scopes: View, path: Path, identity: str) -> bool:
+def save(view: View, path: Path, identity: str, resume_at: Sequence[int] = ()) -> bool:
     """Replace the file, or else log why not. Call it once all that closed has been published."""
-    if scopes.replaying:
-        return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         for leftover in path.parent.glob(f"{path.name}.*{_PARTIAL}"):
@@ -80,7 +103,7 @@ def save(scopes: View, path: Path, identity: str) -> bool:
         descriptor, partial = tempfile.mkstemp(_PARTIAL, f"{path.name}.", path.parent)
         try:
             with os.fdopen(descriptor, "wb") as file:
-                _write(scopes, file, identity)
+                _write(view, file, identity, resume_at)
                 file.flush()
                 os.fsync(file.fileno())
             Path(partial).replace(path)
@@ -97,115 +120,180 @@ def save(scopes: View, path: Path, identity: str) -> bool:
     return True
 
 
-def load(
-    new_scopes: Callable[[], View], path: Path, identity: str, oldest: int, newest: int
-) -> View | None:
-    """Fill a new scope set, made without a trim, from the file. Or log why not, and give None.
+def load(new_view: Callable[[], View], path: Path, identity: str, span: range) -> Loaded | None:
+    """Fill a new view, made without a trim, from the file. Or log why not, and give None.
 
-    Its position must lie from `oldest` to `newest`, the offsets at which the log starts and ends.
+    The checkpoint's position must lie in `span`.
     """
-    scopes = new_scopes()
+    view = new_view()
     try:
         with zipfile.ZipFile(path) as archive:
-            text = archive.read(_HEAD)
-            if (version := json.loads(text)["version"]) != VERSION:
-                reason = f"has format {version!r}, and this itemstream reads format {VERSION}"
+            stored = json.loads(text := archive.read(_HEAD))
+            if stored["version"] not in (1, VERSION):
+                reason = f"has format {stored['version']!r}, which this itemstream does not know"
             else:
+                if stored["version"] == 1:
+                    text = _from_version_1(stored, view, archive)
                 head = _Head.model_validate_json(text)
-                reason = _objection(head, scopes, identity, oldest, newest)
-                if not reason:
-                    _read(scopes, archive, head)
-                    return scopes
+                if not (reason := _objection(head, view, identity, span)):
+                    _read(view, archive, head)
+                    return Loaded(view, head.resume_at)
     except FileNotFoundError:
         reason = "does not exist"
     except Exception as error:  # Damaged bytes raise nearly anything, and the log has it all.
         reason = f"cannot be read ({type(error).__name__}: {error})"
-    scopes.heartbeat()  # If it was this that raised, it does so again.
+    view.heartbeat()  # If it was this that raised, it does so again.
     logger.info("The checkpoint %s %s, so the log is replayed instead.", path, reason)
     return None
 
 
-def _settings(scopes: View) -> dict[str, str | int | None]:
-    return {**scopes.settings.meaning(), "max_scopes": scopes.settings.max_scopes}
-
-
-def _objection(head: _Head, scopes: View, identity: str, oldest: int, newest: int) -> str:
+def _objection(head: _Head, view: View, identity: str, span: range) -> str:
     if head.identity != identity:
         return "belongs to another log"
-    if head.settings != _settings(scopes):
-        return "was written with another window or limit on scopes"
-    if head.position < oldest:
-        return f"ends at offset {head.position}, and the log now starts at {oldest}"
-    if head.position > newest:
-        return f"ends at offset {head.position}, and the log ends at {newest}"
+    if head.definition != view.settings.definition():
+        return "was written with another window, other exclusions or another grouping"
+    if head.max_scopes != view.settings.windowing.max_scopes or (
+        head.over_limit and head.floor != view.scopes.floor
+    ):
+        return "was written with another limit on scopes"
+    if (head.counts_from or 0) < (view.counts_from or 0):
+        return "holds history that the log has lost since"
+    if head.position < span.start:
+        return f"ends at offset {head.position}, and a replay now starts at {span.start}"
+    if head.position not in span:
+        return f"ends at offset {head.position}, and the log ends at {span.stop - 1}"
     return ""
 
 
-def _write(scopes: View, file: IO[bytes], identity: str) -> None:
+def _write(view: View, file: IO[bytes], identity: str, resume_at: Sequence[int]) -> None:
     with zipfile.ZipFile(file, "w") as archive:
 
-        def put(name: str, array: NDArray[Any]) -> None:
-            scopes.heartbeat()
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                npy.write_array(member, np.asanyarray(array), allow_pickle=False)
+        def put(folder: str, arrays: Iterable[tuple[str, NDArray[Any]]]) -> None:
+            for name, array in arrays:
+                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, np.asanyarray(array), allow_pickle=False)
+                view.heartbeat()
 
-        states = []
-        for scope in scopes.scopes.values():
-            panes = [(expiry, pane.first_offset) for expiry, pane in scope.panes.items()]
-            states.append(
-                _ScopeState(
-                    name=scope.name,
-                    late=scope.late,
-                    numbers_skipped=scope.numbers_skipped,
-                    panes=panes,
+        windows = []
+        for number, scope in enumerate(view.scopes.values()):
+            for key, state in scope.windows.items():
+                stored = _StoredWindow(
+                    scope=scope.name,
+                    key=key,
+                    transactions=state.transactions,
+                    last_number=state.last_number,
+                    folder=f"{number}.{key}",
                 )
-            )
-            for expiry, pane in scope.panes.items():
-                for name, array in pane.miner.export():
-                    put(f"{scope.code}.{expiry}.history/{name}", array)
-                if pane.queue is not None:
-                    for name, array in pane.queue.export().items():
-                        put(f"{scope.code}.{expiry}.roster/{name}", array)
+                windows.append(stored)
+                form, queue = state.lazy.form, state.queue.export()
+                if isinstance(form, Miner):
+                    put(f"{stored.folder}.history", form.export())
+                    put(f"{stored.folder}.queue", queue.items())
+                    continue
+                stored.queue = {name: array.astype(int).tolist() for name, array in queue.items()}
+                if isinstance(form, SpillFile):
+                    archive.write(form.path, f"{stored.folder}.npz")
+                else:
+                    stored.listed = form
         ids = 0
-        for number, chunk in enumerate(scopes.ids.export(scopes.remembers)):
-            put(f"ids/{number}", chunk)
+        for number, chunk in enumerate(view.ids.export(view.remembers)):
+            put("ids", [(str(number), chunk)])
             ids += len(chunk)
         head = _Head(
             version=VERSION,
             identity=identity,
-            settings=_settings(scopes),
-            position=scopes.position,
-            over_limit=scopes.over_limit,
-            clock=scopes.clock,
-            ignored=scopes.ignored,
-            scopes=states,
+            definition=view.settings.definition(),
+            max_scopes=view.settings.windowing.max_scopes,
+            floor=view.scopes.floor,
+            position=view.position,
+            resume_at=list(resume_at),
+            counts_from=view.counts_from,
+            over_limit=view.over_limit,
+            waiting=sorted(view.scopes.waiting),
+            event_time=view.event_time,
+            ignored=view.ignored,
+            scopes=[scope.counters() for scope in view.scopes.values()],
+            windows=windows,
+            carried=view.carried.export(),
+            id_scopes=view.ids.scope_names,
+            has_tombstones=view.ids.has_tombstones,
             ids=ids,
             members=archive.namelist(),
         )
         archive.writestr(_HEAD, head.model_dump_json())
 
 
-def _read(scopes: View, archive: zipfile.ZipFile, head: _Head) -> None:
+def _folders(members: list[str]) -> dict[str, dict[str, str]]:
     folders: dict[str, dict[str, str]] = defaultdict(dict)
-    for member in head.members:
-        folder, _, name = member.partition("/")
+    for member in members:
+        folder, _, name = member.replace(".roster/", ".queue/").partition("/")  # Version 1's name.
         folders[folder][name.removesuffix(".npy")] = member
-    scopes.position, scopes.over_limit = head.position, head.over_limit
-    scopes.clock, scopes.ignored = head.clock, head.ignored
-    for state in head.scopes:
-        scopes.heartbeat()
-        scope = scopes.admit(state.name)
-        scope.late, scope.numbers_skipped = state.late, state.numbers_skipped
-        for expiry, first_offset in state.panes:
-            pane = scope.pane(expiry)
-            pane.first_offset = first_offset
-            pane.miner.adopt(_Arrays(archive, folders[f"{scope.code}.{expiry}.history"]))
-            pane.count_afresh()
-            if pane.queue is not None:
-                pane.queue.adopt(_Arrays(archive, folders[f"{scope.code}.{expiry}.roster"]))
+    return folders
+
+
+def _read(view: View, archive: zipfile.ZipFile, head: _Head) -> None:
+    folders = _folders(head.members)
+    view.position, view.counts_from = head.position, head.counts_from
+    view.over_limit, view.scopes.waiting = head.over_limit, set(head.waiting)
+    view.ignored = head.ignored
+    view.carried.adopt(head.carried)
+    for stored in head.windows:
+        view.heartbeat()
+        state = view.scopes.open(stored.scope).state(stored.key)
+        queue = {name: np.array(values, np.int64) for name, values in stored.queue.items()}
+        state.queue.adopt(queue or _Arrays(archive, folders[f"{stored.folder}.queue"]))
+        if stored.listed is not None:
+            state.lazy.form = stored.listed
+        elif (spilled := f"{stored.folder}.npz") in folders:
+            state.lazy.adopt_spilled(archive.read(spilled))
+        else:
+            state.miner.adopt(_Arrays(archive, folders[f"{stored.folder}.history"]))
+        state.transactions, state.last_number = stored.transactions, stored.last_number
+    view.restore_counters(head.scopes, head.event_time)
+    view.ids.adopt_scope_names(head.id_scopes)
+    view.ids.has_tombstones = head.has_tombstones
     if head.ids:
-        scopes.ids.reserve(head.ids, scopes.remembers)
+        view.ids.reserve(head.ids, view.remembers)
         for chunk in _Arrays(archive, folders["ids"]).values():
-            scopes.heartbeat()
-            scopes.ids.adopt(chunk)
-    scopes.move_clock(scopes.clock.time)  # Each scope finds its current window.
+            view.heartbeat()
+            view.ids.adopt(chunk)
+
+
+def _from_version_1(stored: dict[str, Any], view: View, archive: zipfile.ZipFile) -> bytes:
+    """Give the head as version 2 has it. The other members are alike in both."""
+    items = view.origin.first_items or ItemSettings()
+    max_scopes = stored["settings"].pop("max_scopes")
+    scopes, windows, folders = [], [], _folders(stored["members"])
+    for number, scope in enumerate(stored["scopes"]):
+        counters = []
+        for key, first_offset in scope["panes"]:
+            folder = f"{number}.{key}"
+            history = _Arrays(archive, folders[f"{folder}.history"])
+            last_number = int(history["numbers"][0])
+            live = sum(int(history[name].sum()) for name in history if name.startswith("live."))
+            late = scope["late"] if key == FOREVER else 0
+            counters.append(
+                Counters(key, scope["numbers_skipped"] + last_number, late, stored["position"] - 1)
+            )
+            queue = {} if view.window.slides else {"first_offset": [first_offset]}
+            windows.append(
+                _StoredWindow(
+                    scope=scope["name"],
+                    key=key,
+                    transactions=live,
+                    last_number=last_number,
+                    folder=folder,
+                    queue=queue,
+                )
+            )
+        scopes.append(ScopeCounters(scope["name"], LARGE, True, counters))
+    changes = {
+        "definition": ViewSettings.defined_by(stored["settings"] | items.flat()).definition(),
+        "max_scopes": max_scopes,
+        "event_time": stored["clock"],
+        "ignored": {offset: bytes.fromhex(bits) for offset, bits in stored["ignored"].items()},
+        "scopes": scopes,
+        "windows": windows,
+        "id_scopes": [scope.name for scope in scopes],
+    }
+    return _Head.model_validate(stored | changes).model_dump_json().encode()

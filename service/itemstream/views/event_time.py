@@ -1,62 +1,118 @@
-"""Event time as the log tells it: the least that every input partition has reached."""
+"""A view's watermark: event time as the log tells it, from those of the input partitions."""
 
-from pydantic import BaseModel
+from typing import Any
 
-from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
-from itemstream.views.windows.rules import WindowRules
+import numpy as np
+from pydantic import BaseModel, model_validator
 
+from itemstream.log.entry import NO_TIME, LogEntry, Watermark
+from itemstream.views.windows.base import Window
+
+DAY_MS = 86_400_000
+CORRECTION_MS = 7 * DAY_MS
 # Allows for intakes whose wall clocks differ a little, and for records on their way.
 _MARGIN_MS = 1_000
 
 
 class EventTime(BaseModel):
-    """Only marks move `time`, and never backward.
+    """Idle partitions are not waited for, so the watermark is a guess, and `settled` is not.
 
-    An idle mark speaks of the past: its partition may have filled up since, while its intake was
+    That a partition was idle speaks of the past: it may have filled up since, while its intake was
     down. So a step is first proposed, and is taken once each idle partition is still idle later.
     """
 
-    time: int = NO_TIME
+    watermark: int = NO_TIME  # Windows slide and move on by this. It never goes back.
+    closing: int = NO_TIME  # Windows close by this. It goes back when an idle partition wakes.
+    settled: int = NO_TIME  # A window that closed by this can change no more.
     newest: int = NO_TIME  # The latest time of any transaction that was believed.
-    marks: dict[int, Watermark] = {}
+    newest_at: int | None = None  # The wall-clock time at which that was read.
+    partitions: dict[int, Watermark] = {}
     proposal: tuple[int, int] | None = None  # A time, and the wall-clock time it was proposed at.
+    daily: list[tuple[int, int]] = []  # Wall-clock times of the last week, and the watermark then.
 
-    def advance(self, entry: LogEntry, rules: WindowRules) -> None:
-        if entry.events is not None and entry.reached is not None:
-            believed = entry.reached != FOREVER
-            if entry.events.retracts is not None:
-                believed &= ~entry.events.retracts
-            self.newest = int(entry.events.times.max(initial=self.newest, where=believed))
-        if entry.marks:
-            self._note(entry.marks)
-            self._step(rules)
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and "marks" in stored:
+            times = dict.fromkeys(("watermark", "closing", "settled"), stored["time"])
+            return stored | times | {"partitions": stored["marks"], "newest_at": NO_TIME}
+        return stored
 
-    def _note(self, marks: tuple[Watermark, ...]) -> None:
-        before = [self.marks[mark.partition] for mark in marks if mark.partition in self.marks]
-        if any(mark.partition_count > marks[0].partition_count for mark in before):
-            self.marks.clear()  # The topic was made again, and the lost partitions will not report.
-        self.marks.update((mark.partition, mark) for mark in marks)
+    def advance(self, entry: LogEntry, window: Window) -> None:
+        if entry.events is not None:
+            self._note_events(entry)
+        if entry.watermarks:
+            self._note(entry.watermarks)
+            if entry.version == 1:  # Then the watermark was final, and all input counted as live.
+                self.newest_at = NO_TIME
+                self._step(window)
+                self.settled = max(self.watermark, self.closing)
+            else:
+                self._step(window)
+                self._settle()
+            self.closing = max(self.closing, self.settled)
+            self.watermark = max(self.watermark, self.closing)
 
-    def _step(self, rules: WindowRules) -> None:
-        marks = self.marks.values()
-        if len(marks) < max(mark.partition_count for mark in marks):
+    def end(self, time: int) -> None:
+        """Move on without a watermark, for input that has ended."""
+        self.watermark = self.closing = self.settled = max(self.watermark, time)
+
+    def _note_events(self, entry: LogEntry) -> None:
+        if (newest := entry.newest) > self.newest:
+            self.newest, self.newest_at = newest, None
+        events = entry.events
+        if events is None or events.sources is None or events.watermarks is None:
+            return
+        self.closing = max(min(self.closing, int(events.watermarks.min())), self.settled)
+        for source in np.flatnonzero(np.bincount(events.sources)).tolist():
+            if source in self.partitions:
+                self.partitions[source] = self.partitions[source]._replace(idle=False)
+
+    def _note(self, watermarks: tuple[Watermark, ...]) -> None:
+        before = filter(None, (self.partitions.get(one.partition) for one in watermarks))
+        if any(one.partition_count > watermarks[0].partition_count for one in before):
+            self.partitions.clear()  # The topic was made again, and the lost ones will not report.
+        self.partitions.update((one.partition, one) for one in watermarks)
+        if self.newest_at is None:
+            self.newest_at = max(one.at for one in watermarks)
+
+    def _has_all_partitions(self) -> bool:
+        return len(self.partitions) >= max(one.partition_count for one in self.partitions.values())
+
+    def _step(self, window: Window) -> None:
+        if not self._has_all_partitions():
             self.proposal = None
             return
-        now = max(mark.at for mark in marks)
-        busy = [mark.reached for mark in marks if not mark.idle]
-        idle_at = [mark.at for mark in marks if mark.idle]
-        if busy:
-            target = min(busy)
-        elif self.newest == NO_TIME:
-            target = NO_TIME
-        else:
-            # A quiet stream follows the wall clock, but only until its last window has closed:
-            # what comes after a pause in loading old data is then still in time.
-            target = min(min(idle_at), rules.expiry(self.newest))
+        partitions = self.partitions.values()
+        now = max(one.at for one in partitions)
+        busy = [one.time for one in partitions if not one.idle]
+        idle_at = [one.at for one in partitions if one.idle]
+        target = min(busy) if busy else min(min(idle_at), self._resting_point(window))
         if not idle_at:
-            self.time, self.proposal = max(self.time, target), None
+            self.closing, self.proposal = target, None
             return
         if self.proposal is not None and min(idle_at) >= self.proposal[1] + _MARGIN_MS:
-            self.time, self.proposal = max(self.time, min(target, self.proposal[0])), None
+            self.closing, self.proposal = max(self.closing, self.proposal[0]), None
+        self.closing = min(self.closing, target)
         if self.proposal is None or self.proposal[1] > now:  # Or a wall clock was set back.
-            self.proposal = (target, now) if target > self.time else None
+            self.proposal = (target, now) if target > max(self.closing, self.settled) else None
+
+    def _resting_point(self, window: Window) -> int:
+        """Give how far a quiet stream's watermark follows the wall clock."""
+        if self.newest == NO_TIME:
+            return NO_TIME
+        expiry = window.expiry(self.newest)
+        if self.newest_at is None or self.newest_at < expiry:
+            return expiry
+        agreed = max(one.time for one in self.partitions.values())
+        return window.end_of_old_data(self.newest, agreed)
+
+    def _settle(self) -> None:
+        partitions = self.partitions.values()
+        if self._has_all_partitions():
+            self.settled = max(self.settled, min(one.time for one in partitions))
+        now = max(one.at for one in partitions)
+        while self.daily and self.daily[0][0] + CORRECTION_MS <= now:
+            self.settled = max(self.settled, self.daily.pop(0)[1])
+        if not self.daily or self.daily[-1][0] + DAY_MS <= now:
+            self.daily.append((now, self.closing))

@@ -1,264 +1,265 @@
-"""All the scopes of one log partition. Their state is a function of the log and the settings."""
+"""One view of one stream of log entries. Its state is a function of them and of its settings."""
 
 import logging
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.events import DEFAULT_SCOPE
-from itemstream.log.codec import factorize
-from itemstream.log.entry import FOREVER, LogEntry
+from itemstream.log.codec import decode
+from itemstream.log.entry import FOREVER, NO_TIME, Entries, LogEntry
 from itemstream.log.routing import MAX_RECORD_BYTES
 from itemstream.mining.rows import Flags, Longs
-from itemstream.mining.summary import Summary
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
-from itemstream.views.arrivals import Arrivals
+from itemstream.settings.views import ViewSettings
+from itemstream.views.applied import Applied, count_late
+from itemstream.views.arrivals import Arrival, Arrivals, shares
+from itemstream.views.carried import CarriedEvents
 from itemstream.views.event_time import EventTime
-from itemstream.views.ids.index import EXPIRY, NUMBER, IdIndex, scope_codes_of
+from itemstream.views.ids.index import DIGEST, EXPIRY, NUMBER, RETRACTED, IdIndex, scope_codes_of
 from itemstream.views.ids.revisions import Revisions
-from itemstream.views.miners import new_miner
-from itemstream.views.scope import ClosedWindow, Scope
-from itemstream.views.trim import Counters, Trim
-from itemstream.views.windows.rules import WindowRules
+from itemstream.views.lazy_miner import MinerFactory
+from itemstream.views.origin import Origin
+from itemstream.views.scope import Scope, ScopeCounters
+from itemstream.views.scopes import OVER_LIMIT, Scopes
+from itemstream.views.trim import Trim
+from itemstream.views.window_state import WindowState
+from itemstream.views.windows.base import Extent
+from itemstream.views.windows.kinds import window_of
 
 logger = logging.getLogger(__name__)
 
-_TOMBSTONE, _UNKNOWN = -1, -2  # In place of a scope's code.
-
-
-@dataclass(slots=True)
-class Applied:
-    """What some entries did. A scope that changed may have no summaries."""
-
-    changed: dict[str, list[Summary]] = field(default_factory=dict)
-    closed: list[ClosedWindow] = field(default_factory=list)  # Each scope's come oldest first.
-    added: int = 0  # Transactions, edits among them.
-    repeats: int = 0
-    late: int = 0  # Set aside, with those in `ahead`.
-    ahead: int = 0  # Dated too far in the future.
-    over_limit: int = 0
+_WHOLE_LOG = Origin()
 
 
 class View:
-    """Takes a log partition's entries in order, in groups of any size.
+    """Takes entries in order from `position`, in groups of any size. After any exception, drop it.
 
-    It starts deferred: it records history and mines nothing until `catch_up`. Feed it from
-    `position`, which is 0 or the start of the `trim` that it was given. After any exception,
-    drop it. Scratch files go under `directory` and are removed with it.
+    It is restoring at first: it records history, and mines nothing until `go_live`. Scratch files
+    go under `directory` and are removed with it.
     """
 
     def __init__(
         self,
-        window: WindowSettings,
-        mining: MiningSettings,
+        settings: ViewSettings,
+        origin: Origin = _WHOLE_LOG,
         *,
-        trim: Trim | None = None,
+        small_scopes_shown: int = FOREVER,
         directory: Path | None = None,
         heartbeat: Callable[[], None] = lambda: None,
     ) -> None:
-        self.settings = window
-        self.scopes: dict[str, Scope] = {}
-        self.position = 0 if trim is None else trim.start  # One past the last entry taken.
+        self.settings, self.origin, self.heartbeat = settings, origin, heartbeat
+        self.window = window_of(settings.windowing)
+        factory = MinerFactory(settings.mining, directory, heartbeat)
+        self.scopes = Scopes(settings, self.window, factory, small_scopes_shown)
+        self.is_live = False
+        self.position = origin.position  # One past the last entry taken.
+        self.counts_from = origin.counts_from
         self.over_limit = 0  # Records that wait in the log for a higher limit on scopes.
-        self.clock = EventTime()
+        self.event_time = EventTime()
         self.ignored: dict[int, bytes] = {}  # As in Trim.
         self.ids = IdIndex(directory)
-        self.heartbeat = heartbeat
-        self._rules = WindowRules(window)
-        self._new_miner = lambda: new_miner(mining, directory, heartbeat)
-        self._stepping = False
-        self._trim = trim
+        self.carried = CarriedEvents()
+        self.trimmed_to = origin.position
+        self._retracted_at = (
+            FOREVER  # The first retraction's offset, since the last look at a trim.
+        )
+        self._cleaner = Cleaner(settings.items)
+        self._unreached_trim = trim = origin.trim
         if trim is not None:
-            for counters in trim.scopes:
-                self.admit(counters.name)
-            self._end_replay_if_due()
-
-    @property
-    def replaying(self) -> bool:
-        """Whether the trim's end is still ahead. Until then, the scopes mean nothing."""
-        return self._trim is not None
+            for name, records, *_ in trim.scopes:
+                self.scopes.set_records(self.scopes.open(name), records)
+            for value in trim.carried:
+                self._take([(trim.start - 1, decode(value))], trim)
+            self._replay(trim, [])
 
     def apply(self, entries: Sequence[tuple[int, LogEntry]]) -> Applied:
         """Take (log offset, entry) pairs. Those before `position` were taken already."""
         entries = [pair for pair in entries if pair[0] >= self.position]
-        if self._trim is not None:
-            end = self._trim.end
-            self._take([pair for pair in entries if pair[0] < end])
-            entries = [pair for pair in entries if pair[0] >= end]
-            self._end_replay_if_due()
+        if trim := self._unreached_trim:
+            self._replay(trim, [pair for pair in entries if pair[0] < trim.end])
+            entries = [pair for pair in entries if pair[0] >= trim.end]
         return self._take(entries)
 
-    def catch_up(self) -> None:
-        """Mine every scope's history in bulk, and step through transactions from now on."""
-        if self.replaying:
+    def go_live(self) -> Applied:
+        """Mine each scope's current window in bulk, and step through transactions from now on."""
+        if self._unreached_trim:
             raise RuntimeError("The log must be replayed to the trim's end first.")
-        self._stepping = True
-        self._flush(None, list(self.scopes.values()), [], Applied())
+        self.is_live = True
+        return self._flush(None, self.scopes.shown.values(), Applied())
 
-    def move_clock(self, time: int) -> list[ClosedWindow]:
-        """Move time without a mark, for input that has ended."""
-        self.clock.time = max(self.clock.time, time)
-        applied = Applied()
-        self._flush(None, list(self.scopes.values()), [(self.clock.time, self.position)], applied)
-        return applied.closed
+    def end_input(self, now: int) -> Applied:
+        """Move time on as far as it goes, for input that has ended."""
+        self.event_time.end(self.window.end_of_input(min(self.event_time.newest, now)))
+        return self._flush(None, self.scopes.values(), Applied())
 
-    def trim(self, log_start: int) -> Trim | None:
-        """Say how far the log can be trimmed, if that is worth doing. Store it, then delete."""
-        if self.settings.window == "landmark" or self.over_limit or self.replaying:
+    def counts_from_in(self, state: WindowState) -> int | None:
+        """Give the time before which one window may lack transactions, or None if it lacks none."""
+        extent = Extent(state.bounds, self.event_time.watermark, state.was_full)
+        lacks = self.counts_from and self.window.reaches_before(self.counts_from, extent)
+        return self.counts_from if lacks else None
+
+    def trim(self) -> Trim | None:
+        """Say from where a replay can start, if that is worth storing. It must then be stored."""
+        if not self.window.releases_history or self.over_limit or self._unreached_trim:
             return None
-        start = min([self.position, *(scope.oldest_offset() for scope in self.scopes.values())])
-        self.ignored = {offset: bits for offset, bits in self.ignored.items() if offset >= start}
-        if 8 * (start - log_start) <= self.position - start:
+        for name in self.scopes.drop_idle_small_ones():
+            self.ids.forget_scope(name)
+        holders = [scope for scope in self.scopes.values() if not self._is_carried(scope.name)]
+        start = min([self.position, self._retracted_at, *map(Scope.oldest_offset, holders)])
+        self._retracted_at = FOREVER
+        if start < 0 or 8 * (start - max(self.trimmed_to, 0)) <= self.position - start:
             return None
-        counters = [
-            Counters(name, scope.numbers_skipped + scope.miner.last_number, scope.late)
-            for name, scope in self.scopes.items()
-        ]
-        clock = self.clock.model_copy(deep=True)
         trim = Trim(
-            start=start, end=self.position, clock=clock, scopes=counters, ignored=self.ignored
+            definition=self.settings.definition(),
+            start=start,
+            end=self.position,
+            counts_from=self.counts_from,
+            event_time=self.event_time.model_copy(deep=True),
+            scopes=[scope.counters() for scope in self.scopes.values() if scope.has_counters],
+            ignored={offset: bits for offset, bits in self.ignored.items() if offset >= start},
+            carried=self.carried.before(start, self._is_carried),
         )
         if len(trim.encode()) > MAX_RECORD_BYTES:
             logger.warning(
-                "The batch log is not trimmed, as the window holds millions of repeated or late "
-                "records. More log partitions, or a shorter window, would let it be."
+                "The log is not trimmed, as a window holds millions of repeated or late records, "
+                "or very many scopes. More log partitions, or a shorter window, would let it be."
             )
             return None
+        self.ignored, self.trimmed_to = dict(trim.ignored), start
         return trim
 
-    def admit(self, name: str) -> Scope:
-        scope = self.scopes[name] = Scope(name, len(self.scopes), self._rules, self._new_miner)
-        if not self._stepping:
-            scope.defer()
-        return scope
+    def restore_counters(self, scopes: Sequence[ScopeCounters], event_time: EventTime) -> None:
+        """Finish loading transactions that were counted before. All that closed was published."""
+        self.event_time = event_time.model_copy(deep=True)
+        for name, records, is_shown, windows in scopes:
+            scope = self.scopes.open(name)
+            self.scopes.set_records(scope, records)
+            if is_shown:
+                self.scopes.show(scope)
+            for counters in windows:
+                scope.state(counters.key).restore(counters)
+        self._flush(None, self.scopes.values(), Applied())
+        for scope in self.scopes.values():
+            for state in scope.windows.values():
+                if state.is_closed:
+                    state.lazy.spill()
 
     def remembers(self, slots: Longs) -> Flags:
-        """Flag the slots of the id index whose transactions may still be in their windows."""
-        wanted = slots[:, EXPIRY] > self.clock.time
-        if self._rules.capacity is not None and len(slots):
-            queues = [scope.pane(FOREVER).queue for scope in self.scopes.values()]
-            oldest = np.array([queue.oldest() for queue in queues if queue is not None])
-            wanted &= slots[:, NUMBER] >= oldest[scope_codes_of(slots)]
+        """Flag the slots of the id index that may still decide anything."""
         self.heartbeat()
-        return wanted
+        time = self.event_time
+        horizon = self.window.horizons(*np.array([[NO_TIME], [time.watermark], [time.settled]]))
+        is_retracted = slots[:, NUMBER] == RETRACTED
+        scopes = map(self.scopes.of_record, self.ids.scope_names)
+        oldest = np.array([*(one.current.queue.oldest() if one else 1 for one in scopes), 1])
+        is_held = slots[:, NUMBER] >= oldest[np.minimum(scope_codes_of(slots), len(oldest) - 1)]
+        is_recent = slots[:, DIGEST] >= self.trimmed_to
+        return np.where(is_retracted, is_recent, is_held & (slots[:, EXPIRY] > horizon))
 
-    def _take(self, entries: Sequence[tuple[int, LogEntry]]) -> Applied:
+    def _replay(self, trim: Trim, entries: Entries) -> None:
+        """Go by the trim's verdicts. Until its end is reached, the scopes mean nothing."""
+        self._take(entries, trim)
+        if self.position >= trim.end:
+            self._unreached_trim = None
+            self.restore_counters(trim.scopes, trim.event_time)
+
+    def _take(self, entries: Entries, trim: Trim | None = None) -> Applied:
         applied = Applied()
-        if not entries:
-            return applied
-        # The index may be cleaned only before the clock runs ahead of the events.
-        sizes = [len(entry) for _, entry in entries if entry.events and entry.events.ids]
-        if sizes:
-            self.ids.reserve(sum(sizes), self.remembers)
-        timed, ticks = [], []
-        for offset, entry in entries:
-            before = self.clock.time
-            if len(entry):
-                timed.append((offset, entry, before))
-            if not self.replaying:
-                self.clock.advance(entry, self._rules)
-            if self.clock.time > before:
-                ticks.append((self.clock.time, offset))
-        arrivals = Arrivals.of(timed, self._rules) if timed else None
-        touched = [] if arrivals is None else self._gather(arrivals, applied)
-        self._flush(arrivals, list(self.scopes.values()) if ticks else touched, ticks, applied)
-        self.position = entries[-1][0] + 1
+        # Entries of two versions differ in their columns, so they cannot be one table.
+        for version, group in groupby(entries, lambda pair: pair[1].version):
+            some = list(group)
+            if version == 1 and not self.origin.first_entries_serve(self.settings.items):
+                some = [(at, replace(one, events=None, lost_until=one.newest)) for at, one in some]
+            self._take_alike(some, version, trim, applied)
         return applied
 
-    def _gather(self, arrivals: Arrivals, applied: Applied) -> list[Scope]:
-        """Hand each event to its scope, and give the scopes that got any."""
-        codes = self._codes(arrivals)
-        scopes = list(self.scopes.values())
-        applied.over_limit = int(np.sum((codes == _UNKNOWN) & ~arrivals.retracts))
-        self.over_limit += applied.over_limit
-        ignored = arrivals.late & (codes >= 0)
-        applied.late, applied.ahead = int(ignored.sum()), int(np.sum(ignored & arrivals.ahead))
-        touched = {}
-        for code, places in _shares(codes[ignored]):
-            scope = touched[code] = scopes[code]
-            scope.late += len(places)
-            applied.changed[scope.name] = []
-        if self._trim is not None:
+    def _take_alike(
+        self, entries: Entries, version: int, trim: Trim | None, applied: Applied
+    ) -> None:
+        # The index may be cleaned only before event time runs ahead of the events.
+        if ids := sum(len(entry) for _, entry in entries if entry.events and entry.events.ids):
+            self.ids.reserve(ids, self.remembers)
+        time, parts = self.event_time, []
+        times_before = time.watermark, time.closing, time.settled
+        for offset, entry in entries:
+            before = time.watermark, time.settled
+            if trim is None and self.settings.windowing.is_timed:
+                time.advance(entry, self.window)
+            if entry.events:
+                parts.append(Arrival(offset, entry.events, *before, time.newest))
+            if entry.lost_until != NO_TIME:
+                self.counts_from = max(self.counts_from or 0, entry.lost_until + 1)
+        arrivals = Arrivals.of(parts, self.window, self._cleaner, version) if parts else None
+        due = [] if arrivals is None else self._gather(arrivals, trim, applied)
+        if (time.watermark, time.closing, time.settled) != times_before:
+            due += [scope for scope in self.scopes.values() if scope.due_at <= time.watermark]
+        self._flush(arrivals, dict.fromkeys(due), applied)
+        self.position = entries[-1][0] + 1
+
+    def _gather(self, arrivals: Arrivals, trim: Trim | None, applied: Applied) -> list[Scope]:
+        """Hand each event to its scope, and give the scopes that may have got any."""
+        scopes, routes = self.scopes.route(arrivals.events, arrivals.retracts, limited=not trim)
+        is_taken = routes != OVER_LIMIT
+        over_limit = int(np.sum(~is_taken & ~arrivals.retracts))
+        self.over_limit += over_limit
+        applied.over_limit += over_limit
+        ignored = arrivals.late & is_taken
+        count_late(arrivals, np.flatnonzero(ignored), scopes, routes, self.window, applied)
+        if trim is not None:
             for offset, span in arrivals.entries.items():
-                ignored[span] |= self._trim.ignored_in(offset, span.stop - span.start)
-        rows = np.flatnonzero((codes >= 0) & ~ignored)
-        applied.added = len(rows) - int(arrivals.retracts[rows].sum())
+                ignored[span] |= trim.ignored_in(offset, span.stop - span.start)
         if arrivals.events.ids is None:
-            for code, places in _shares(codes[rows]):
-                touched[code] = scopes[code]
-                scopes[code].add(rows[places], arrivals)
+            rows = np.flatnonzero(is_taken & ~ignored)
+            for index, places in shares(routes[rows]):
+                scopes[index].add(rows[places], arrivals)
         else:
-            tombstones = np.flatnonzero(codes == _TOMBSTONE)
-            revisions = Revisions(self.ids, arrivals, rows, codes[rows], tombstones, len(scopes))
-            for code, places in _shares(revisions.codes):
-                touched[code] = scopes[code]
-                revisions.take(scopes[code], places, find_repeats=not self.replaying)
-            ignored[revisions.repeats] = True
-            applied.repeats = len(revisions.repeats)
-            applied.added -= applied.repeats
-        if self.settings.window != "landmark" and not self.over_limit:
+            scopes += self._revise(arrivals, np.flatnonzero(is_taken), ignored, trim, applied)
+        applied.added += int(np.sum(is_taken & ~ignored & ~arrivals.retracts))
+        if self.window.releases_history and not self.over_limit:
             for offset in np.unique(arrivals.offsets[ignored]).tolist():
                 bits = np.packbits(ignored[arrivals.entries[offset]])
                 self.ignored[offset] = bits.tobytes().rstrip(b"\0")
-        return list(touched.values())
+            if carried := [scope.name for scope in scopes if self._is_carried(scope.name)]:
+                self.carried.keep(arrivals, ~ignored, set(carried))
+        return scopes
 
-    def _codes(self, arrivals: Arrivals) -> Longs:
-        """Give each event's scope code, admitting new scopes in order while there is room."""
-        column = arrivals.events.scopes
-        names: Sequence[str | None] = [DEFAULT_SCOPE]
-        places = np.zeros(len(arrivals.events), np.int64)
-        if column is not None:
-            names, places = factorize(column)
-        if any(name is not None and name not in self.scopes for name in names):
-            for place in dict.fromkeys(places[~arrivals.retracts].tolist()):
-                name = names[place]
-                full = len(self.scopes) >= self.settings.max_scopes
-                if name is not None and name not in self.scopes and not full:
-                    self.admit(name)
-        codes = [_TOMBSTONE if name is None else self._code(name) for name in names]
-        return np.array(codes)[places]
-
-    def _code(self, name: str) -> int:
-        return self.scopes[name].code if name in self.scopes else _UNKNOWN
+    def _revise(
+        self, arrivals: Arrivals, rows: Longs, ignored: Flags, trim: Trim | None, applied: Applied
+    ) -> list[Scope]:
+        """Take rows that have ids, and add the repeats among them to `ignored`."""
+        revisions = Revisions(self.ids, arrivals, rows, self.trimmed_to)
+        codes, scopes = revisions.scope_codes, []
+        for _, places in shares(codes if self.settings.by_scope else np.zeros_like(codes)):
+            scope = self.scopes.of_record(self.ids.scope_names[codes[places[0]]])
+            revisions.take(scope, places, ignored, judged=bool(trim), slides=self.window.slides)
+            scopes += [scope] if scope else []
+        ignored[revisions.ignored] = True
+        applied.repeats += len(revisions.ignored)
+        self._retracted_at = int(
+            arrivals.offsets.min(initial=self._retracted_at, where=arrivals.retracts)
+        )
+        return scopes
 
     def _flush(
-        self,
-        arrivals: Arrivals | None,
-        scopes: list[Scope],
-        ticks: list[tuple[int, int]],
-        applied: Applied,
-    ) -> None:
-        """Mine and close windows. `ticks` has each time the clock moved to, with its offset."""
+        self, arrivals: Arrivals | None, scopes: Iterable[Scope], applied: Applied
+    ) -> Applied:
         for scope in scopes:
             self.heartbeat()
-            summaries = scope.flush(arrivals, self.clock.time, stepping=self._stepping)
-            if summaries is not None:
-                applied.changed[scope.name] = summaries
-            for expiry, bounds, miner in scope.close_windows(self.clock.time):
-                _, offset = ticks[bisect_left(ticks, (expiry, 0))]
-                applied.closed.append(ClosedWindow(scope.name, bounds, offset, miner))
+            is_mined = self.is_live and scope.is_shown
+            summaries = scope.flush(arrivals, self.event_time.watermark, mine=is_mined)
+            closed = scope.close_windows(self.event_time)
+            if scope.is_shown:
+                applied.closed += [(scope.name, state) for state in closed]
+                if summaries is not None:
+                    applied.changed.setdefault(scope.name, []).extend(summaries)
+        return applied
 
-    def _end_replay_if_due(self) -> None:
-        trim = self._trim
-        if trim is None or self.position < trim.end:
-            return
-        self._trim = None
-        self.clock = trim.clock.model_copy(deep=True)
-        self.move_clock(self.clock.time)
-        for name, last_number, late in trim.scopes:
-            scope = self.scopes[name]
-            scope.late = late
-            if self._rules.slides:
-                scope.numbers_skipped = last_number - scope.miner.last_number
-
-
-def _shares(codes: Longs) -> Iterator[tuple[int, Longs]]:
-    """Give each code that occurs, with its places in ascending order."""
-    order = np.argsort(codes, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-        if len(places):
-            yield int(codes[places[0]]), places
+    def _is_carried(self, name: str) -> bool:
+        """Where only later transactions push one out, a small scope would hold the log."""
+        scope = self.scopes.get(name)
+        is_counted = self.window.capacity != FOREVER and name != DEFAULT_SCOPE
+        return is_counted and scope is not None and self.scopes.is_small(scope)

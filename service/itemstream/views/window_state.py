@@ -1,4 +1,6 @@
-"""One miner and the transactions in it: a landmark, a sliding window, or one hour or day."""
+"""One window of one scope: a landmark, a sliding window, or a period of the calendar."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,39 +8,57 @@ from itemstream.log.entry import FOREVER
 from itemstream.mining.miner import Miner
 from itemstream.mining.summary import Summary
 from itemstream.views.arrivals import Arrivals
-from itemstream.views.windows.queue import SlidingQueue
-from itemstream.views.windows.rules import Bounds, WindowRules
+from itemstream.views.lazy_miner import LazyMiner, MinerFactory
+from itemstream.views.windows.base import Window
+
+NEVER = -FOREVER
+
+
+class Counters(NamedTuple):
+    """What a replay of the window's transactions would not bring back."""
+
+    key: int
+    last_number: int
+    late: int = 0
+    changed_at: int = NEVER
+    is_closed: bool = False
+    was_full: bool = False
 
 
 class WindowState:
     """Gathers additions and removals, then hands them to the miner in one call or two."""
 
-    def __init__(self, miner: Miner, rules: WindowRules, bounds: Bounds | None = None) -> None:
-        self.miner = miner
-        self.bounds = bounds
-        self.queue = SlidingQueue() if rules.slides else None
-        self.first_offset = FOREVER
-        self.stepping = True
-        self._capacity = rules.capacity or FOREVER
+    def __init__(self, key: int, window: Window, factory: MinerFactory) -> None:
+        self.key = key
+        self.bounds = window.bounds(key)
+        self.queue = window.new_queue()
+        self.lazy = LazyMiner(factory)
+        self.transactions = 0
+        self.last_number = 0
+        # Transactions that were trimmed from the log before a replay, and so have no number here.
+        self.numbers_skipped = 0
+        self.late = 0
+        self.changed_at = NEVER  # The log offset of the last entry that changed it.
+        self.is_closed = False  # Its final snapshot is due, or is published.
+        self.was_full = False
+        self._has_changed = False
+        self._capacity = window.capacity
         self._rows: list[int] = []
         self._replaces: list[int] = []
         self._leaving: list[int] = []
-        self.count_afresh()
 
-    def count_afresh(self) -> None:
-        self._last_number: int = self.miner.last_number
-        self._size: int = self.miner.transactions
+    @property
+    def miner(self) -> Miner:
+        """Read its snapshot and its stats, but change nothing."""
+        return self.lazy.miner()
 
-    def defer(self) -> None:
-        if self.stepping:
-            self.stepping = False
-            self.miner.defer()
+    def counters(self) -> Counters:
+        number = self.numbers_skipped + self.last_number
+        return Counters(self.key, number, self.late, self.changed_at, self.is_closed, self.was_full)
 
-    def catch_up(self) -> list[Summary]:
-        if self.stepping:
-            return []
-        self.stepping = True
-        return [self.miner.catch_up()]
+    def restore(self, counters: Counters) -> None:
+        _, number, self.late, self.changed_at, self.is_closed, self.was_full = counters
+        self.numbers_skipped = number - self.last_number
 
     def add(self, rows: list[int]) -> int:
         """Take rows of the arrivals in order, and give the first one's transaction number."""
@@ -46,48 +66,47 @@ class WindowState:
         # A removal rides on the next addition, which keeps the order without a call of its own.
         removed = self._leaving[: -count - 1 : -1]
         del self._leaving[-count:]
-        pushed_out = []
-        if self.queue is not None:
-            self.queue.enter(count)
-            pushed_out = self.queue.strike_oldest(self._size + count - self._capacity)
+        self.queue.enter(count)
+        pushed_out = self.queue.strike_oldest(self.transactions + count - self._capacity)
         self._rows += rows
         self._replaces += removed + [0] * (count - len(removed) - len(pushed_out)) + pushed_out
-        self._size += count - len(pushed_out)
-        self._last_number += count
-        return self._last_number - count + 1
+        self.transactions += count - len(pushed_out)
+        self.was_full |= self.transactions == self._capacity
+        self.last_number += count
+        return self.last_number - count + 1
 
-    def holds(self, number: int) -> bool:
-        """Say whether a transaction that was not retracted is still here."""
-        return self.queue is None or self.queue.holds(number)
-
-    def remove(self, number: int) -> None:
-        if self.queue is not None:
-            self.queue.strike(number)
+    def remove(self, number: int, offset: int) -> None:
+        self.queue.strike(number)
         self._leaving.append(number)
-        self._size -= 1
+        self.transactions -= 1
+        self._change(offset)
 
-    def flush(self, arrivals: Arrivals | None, clock: int) -> list[Summary]:
-        """Mine what was gathered, then take out what the clock has passed."""
+    def count_late(self, records: int, offset: int) -> None:
+        self.late += records
+        self._change(offset)
+
+    def flush(self, arrivals: Arrivals | None, watermark: int) -> list[Summary] | None:
+        """Mine what was gathered, then take out what has expired. Give None if that is nothing."""
         summaries = []
         if self._rows and arrivals is not None:
             rows = np.array(self._rows)
-            baskets = arrivals.events.baskets
-            self.first_offset = min(self.first_offset, int(arrivals.offsets[rows[0]]))
-            if self.queue is not None:
-                self.queue.describe(arrivals.offsets[rows], arrivals.expiries[rows])
+            baskets, offsets = arrivals.events.baskets, arrivals.offsets[rows]
+            self.queue.describe(offsets, arrivals.expiries[rows])
+            self._change(int(offsets[-1]))
             replaces = np.array(self._replaces) if any(self._replaces) else None
             self._rows, self._replaces = [], []
             batch = baskets if len(rows) == len(baskets) else baskets.take(rows)
-            summaries.append(self.miner.apply(batch, replaces))
-        if self.queue is not None:
-            self._leaving += self.queue.expire(clock)
-            self.queue.compact()
-        if self._leaving:
-            summaries.append(self.miner.retract(np.sort(self._leaving)))
-            self._leaving = []
-            self.count_afresh()
-        return summaries
+            summaries = self.lazy.apply(batch, replaces)
+        expired = self.queue.expire(watermark)
+        self.transactions -= len(expired)
+        if leaving := self._leaving + expired:
+            summaries = summaries + self.lazy.retract(leaving)
+            self._leaving, self._has_changed = [], True
+        if self.numbers_skipped:
+            summaries = [each.shifted(self.numbers_skipped) for each in summaries]
+        has_changed, self._has_changed = self._has_changed, False
+        return summaries if has_changed else None
 
-    def oldest_offset(self) -> int:
-        """Give the first log offset that a replay of this pane needs."""
-        return self.first_offset if self.queue is None else self.queue.oldest_offset()
+    def _change(self, offset: int) -> None:
+        self.changed_at, self.is_closed = max(self.changed_at, offset), False
+        self._has_changed = True

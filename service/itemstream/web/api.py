@@ -34,23 +34,24 @@ def new_api(latest: LatestReports, health: Health, pace: Pace) -> APIRouter:
 
     async def published(query: asks.Scoped) -> Published:
         await pace.turn()
-        return _published_for(latest, query.scope)
+        return _published_for(latest, query.view, query.scope)
 
     def spelled(query: Asked) -> Asked:
-        return _spelled(query, latest.fold_case)
+        return _spelled(query, latest.folds_case[query.view])
 
     @api.get("/status")
     async def status(query: Annotated[asks.Scoped, Query()]) -> replies.Status:
         """Throughput, lag and staleness of this instance or, given a scope, of its owner."""
         await pace.turn()
         if query.scope is not None:
-            _published_for(latest, query.scope)
-        return status_of(latest, health)
+            _published_for(latest, query.view, query.scope)
+        return status_of(latest, health, _known(latest, query.view))
 
     @api.get("/scopes")
     async def scopes(query: Annotated[asks.Search, Query()]) -> Paged[ScopeRow]:
         """The scopes of all instances, by name."""
         await pace.turn()
+        _known(latest, query.view)
         return queries.scopes(latest, query)
 
     @api.get("/snapshot")
@@ -106,10 +107,16 @@ def new_api(latest: LatestReports, health: Health, pace: Pace) -> APIRouter:
     return api
 
 
-def _published_for(latest: LatestReports, scope: str | None) -> Published:
-    if scope is not None and (published := latest.published(scope)):
+def _known(latest: LatestReports, view: str) -> str:
+    if view not in latest.folds_case:
+        raise Refusal(404, f"There is no view {view!r:.200}, only {', '.join(latest.folds_case)}.")
+    return view
+
+
+def _published_for(latest: LatestReports, view: str, scope: str | None) -> Published:
+    if scope is not None and (published := latest.published(scope, view)):
         return published
-    manifests = latest.manifests()
+    manifests = latest.manifests(_known(latest, view))
     if not manifests:
         raise Refusal(
             503,
@@ -119,7 +126,7 @@ def _published_for(latest: LatestReports, scope: str | None) -> Published:
     if scope is None:
         if len(manifests) > 1:
             raise Refusal(400, "There are several scopes. Add scope=NAME; /api/scopes lists them.")
-        return _published_for(latest, next(iter(manifests)))
+        return _published_for(latest, view, next(iter(manifests)))
     if scope not in manifests:
         raise Refusal(404, f"There is no scope {scope!r:.200}. /api/scopes lists them.")
     raise Elsewhere(manifests[scope].served_by)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from itemstream.mining.items import item_name
+from itemstream.settings.views import MAIN_VIEW
 
 MAX_PAGE_ROWS = 1_000
 MAX_QUERY_ITEMS = 2_000
@@ -32,12 +33,17 @@ class Paging(Parameters):
     """The most rows to give. A page of very long itemsets ends sooner."""
 
 
-class Search(Paging):
+class InView(Parameters):
+    view: str = MAIN_VIEW
+    """The view's name."""
+
+
+class Search(Paging, InView):
     q: str = Field("", max_length=1_000)
     """Only names that hold this text, in any letter case."""
 
 
-class Scoped(Parameters):
+class Scoped(InView):
     scope: str | None = None
     """The scope's name. It may be left out while there is only one."""
 

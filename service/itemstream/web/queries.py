@@ -31,11 +31,11 @@ MAX_PAGE_ITEMS = 20_000
 
 
 def scopes(latest: LatestReports, query: asks.Search) -> Paged[ScopeRow]:
-    manifests = latest.manifests()
+    manifests = latest.manifests(query.view)
     names = sorted(manifests)
 
     def row(name: str) -> ScopeRow:
-        manifest, local = manifests[name], latest.published(name) is not None
+        manifest, local = manifests[name], latest.published(name, query.view) is not None
         return ScopeRow(**Answer.fields_of(manifest), served_by=manifest.served_by, local=local)
 
     order = _matching(names, query.q)

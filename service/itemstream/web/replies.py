@@ -49,6 +49,7 @@ class Refusal(Exception):
 class Answer(Record):
     """Which snapshot an answer comes from."""
 
+    view: str
     scope: str
     snapshot_id: int
     ts: int
@@ -60,7 +61,7 @@ class Answer(Record):
 
     @staticmethod
     def fields_of(manifest: Manifest) -> dict[str, Any]:
-        shared = manifest.model_dump(include={"scope", "snapshot_id", "ts", "transactions"})
+        shared = manifest.model_dump(include={"view", "scope", "snapshot_id", "ts", "transactions"})
         return shared | {"partial": manifest.hit_limit}
 
 
@@ -144,7 +145,9 @@ class Status(Record):
     """That rate over the last two minutes or so, the oldest first."""
     lag: int | None
     """How many records wait to be mined, if known."""
+    views: list[str]
+    """The names of the views."""
     scopes: int
-    """How many scopes there are, on all instances."""
+    """How many scopes the view has, on all instances."""
     local_scopes: int
     """How many of them the instance mines."""

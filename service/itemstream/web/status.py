@@ -11,8 +11,8 @@ RATE_SECONDS = 10.0
 SILENCE_SECONDS = 30.0
 
 
-def status_of(latest: LatestReports, health: Health) -> Status:
-    samples, manifests = latest.samples(), latest.manifests()
+def status_of(latest: LatestReports, health: Health, view: str) -> Status:
+    samples, manifests = latest.samples(), latest.manifests(view)
     spans = _spans(samples)
     rates = [
         _mined(span) / (span[-1].at - span[0].at) for span in spans if span[-1].at > span[0].at
@@ -24,6 +24,8 @@ def status_of(latest: LatestReports, health: Health) -> Status:
         stale = f"Mining has been held up for {silence:.0f} s."
     elif spans and _is_behind(spans[-1]):
         stale = f"The service is behind: {samples[-1].lag:,} records are waiting."
+    elif samples and (overdue := samples[-1].overdue_seconds):
+        stale = f"Some records have waited {overdue:.0f} s for a snapshot."
     else:
         stale = None
     return Status(
@@ -33,8 +35,9 @@ def status_of(latest: LatestReports, health: Health) -> Status:
         per_second=rates[-1] if rates and silence <= SILENCE_SECONDS else None,
         recent_per_second=[round(rate, 2) for rate in rates],
         lag=samples[-1].lag if samples else None,
+        views=list(latest.folds_case),
         scopes=len(manifests),
-        local_scopes=sum(latest.published(scope) is not None for scope in manifests),
+        local_scopes=sum(latest.published(scope, view) is not None for scope in manifests),
     )
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from itertools import islice
 
 from rich import box
@@ -11,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from itemstream.output.labels import item_label
-from itemstream.output.notices import counted, hint, limits
+from itemstream.output.notices import counted, hint, limits, utc_time
 from itemstream.output.records import Manifest, RuleRow
 from itemstream.output.rows import ItemsetRows
 
@@ -63,10 +62,15 @@ def title(manifest: Manifest) -> str:
     if manifest.window != "landmark":
         parts.append(f"window {manifest.window}")
     if manifest.window_start is not None:
-        parts[-1] += f" from {_time(manifest.window_start)}" + " (final)" * manifest.final
+        parts[-1] += f" from {utc_time(manifest.window_start)}" + _finality(manifest)
     if manifest.log_offset is not None:  # A file's result has no age.
-        parts.append(f"snapshot {manifest.snapshot_id} at {_time(manifest.ts)}")
+        parts.append(f"snapshot {manifest.snapshot_id} at {utc_time(manifest.ts)}")
     return ", ".join(parts)
+
+
+def _finality(manifest: Manifest) -> str:
+    revised = f", revision {manifest.revision}" * ((manifest.revision or 1) > 1)
+    return f" (final{revised})" * manifest.final
 
 
 def _heading(manifest: Manifest) -> str:
@@ -116,7 +120,3 @@ def _ratio(lift: float | None) -> str:
     if lift >= 1e6:
         return f"{lift:.1e}"
     return f"{lift:,.0f}" if lift >= 100 else f"{lift:.2f}"
-
-
-def _time(milliseconds: int) -> str:
-    return f"{datetime.fromtimestamp(milliseconds / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"

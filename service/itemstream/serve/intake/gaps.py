@@ -1,23 +1,21 @@
 """Finds input that was lost before it was read."""
 
-from kafka import TopicPartition
+from kafka import KafkaAdminClient, TopicPartition
 
 from itemstream.client.offsets import Offsets, first_offsets, written_ends
 from itemstream.output.records import Gap
-from itemstream.serve.session import Session
 
 
-def resume_offsets(session: Session, positions: Offsets) -> Offsets:
-    """Give where to read on. That is past a gap only by the operator's choice, once recorded."""
-    firsts = first_offsets(session.admin, positions)
-    ends = written_ends(session.admin, positions)
-    session.check_unchanged(session.names.input)  # Or these offsets are another topic's.
-    resumed = {}
-    for where, position in positions.items():
-        resumed[where] = min(max(position, firsts[where]), ends[where])
-        if resumed[where] != position:
-            session.landmarks.pass_gap(session.landmark, *_gap(where, position, resumed[where]))
-    return resumed
+def resume_offsets(
+    admin: KafkaAdminClient, positions: Offsets
+) -> tuple[Offsets, list[tuple[Gap, str]]]:
+    """Give where reading can go on, and the gaps that this would pass, each with its cause."""
+    firsts, ends = first_offsets(admin, positions), written_ends(admin, positions)
+    resumed = {where: min(max(at, firsts[where]), ends[where]) for where, at in positions.items()}
+    gaps = [
+        _gap(where, at, resumed[where]) for where, at in positions.items() if resumed[where] != at
+    ]
+    return resumed, gaps
 
 
 def _gap(where: TopicPartition, position: int, nearest: int) -> tuple[Gap, str]:

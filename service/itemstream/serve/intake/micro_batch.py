@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from itemstream.client.lean_records import LeanRecord
-from itemstream.input.cleaning import Cleaner
 from itemstream.input.diagnosis import Diagnosis
 from itemstream.input.extractor import Extractor
 from itemstream.input.rejections import Rejection
+from itemstream.input.times import LATEST_TIME
 from itemstream.log.entry import LogEntry, Watermark
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.output.records import RejectedRow
-from itemstream.settings.serve import ServeSettings
+from itemstream.settings.input import InputSettings
+from itemstream.settings.service import ServiceSettings
 from itemstream.timer import now_milliseconds
 
 _READ_AT_ONCE = 15_000  # Each such part has its own dictionary of items, and fills a log record.
@@ -33,26 +34,31 @@ class MicroBatch:
     rejected: list[RejectedRow] = field(default_factory=list)
     entries: list[LogEntry] = field(default_factory=list)
 
-    def marked_entries(self, marks: tuple[Watermark, ...]) -> list[LogEntry]:
+    def entries_with(self, watermarks: tuple[Watermark, ...]) -> list[LogEntry]:
         *earlier, last = self.entries or [LogEntry()]
-        return [*earlier, replace(last, marks=marks)]
+        return [*earlier, replace(last, watermarks=watermarks)]
 
 
 class Batcher:
     """Gathers records until a batch is full or old. Small polls are read together."""
 
-    def __init__(self, settings: ServeSettings) -> None:
-        self._settings = settings
-        self._extractor = Extractor(settings.input)
-        self._diagnosis = Diagnosis(settings.input)
-        self._cleaner = Cleaner(settings.counting.main.items)
-        self.start(None)
+    def __init__(self, records: InputSettings, service: ServiceSettings, topic: str) -> None:
+        self._service = service
+        self._topic = topic
+        self._extractor = Extractor(records)
+        self._diagnosis = Diagnosis(records)
+        self.start(WatermarkTracker(0, {}, 0))
 
-    def start(self, progress: WatermarkTracker | None) -> None:
-        """Forget what was gathered. `progress` follows the event time of a timed window."""
-        self._progress = progress
+    @property
+    def assumed_zone(self) -> bool:
+        return self._extractor.times.assumed_zone
+
+    def start(self, tracker: WatermarkTracker) -> None:
+        """Forget what was gathered."""
+        self._tracker = tracker
         self._batch = MicroBatch()
         self._unread: list[LeanRecord] = []
+        self._runs: list[tuple[int, int]] = []  # Each partition, and how many it added.
         self._unread_bytes = 0
         self._closes_at = math.inf
 
@@ -60,7 +66,7 @@ class Batcher:
     def room(self) -> int:
         if len(self._batch.rejected) >= _MOST_REJECTED or self._batch.items >= _MOST_ITEMS:
             return 0
-        return self._settings.service.batch_size - self._batch.records
+        return self._service.batch_size - self._batch.records
 
     @property
     def is_empty(self) -> bool:
@@ -71,10 +77,12 @@ class Batcher:
         return max(self._closes_at - time.monotonic(), 0)
 
     def add(self, records: list[LeanRecord]) -> None:
+        """Take the next records of one partition."""
         if self.is_empty:
-            self._closes_at = time.monotonic() + self._settings.service.longest_batch_seconds
+            self._closes_at = time.monotonic() + self._service.longest_batch_seconds
         self._batch.records += len(records)
         self._unread += records
+        self._runs.append((records[0].partition, len(records)))
         self._unread_bytes += sum([len(record.value) for record in records if record.value])
         if len(self._unread) >= _READ_AT_ONCE or self._unread_bytes >= _READ_AT_ONCE_BYTES:
             self._read()
@@ -83,31 +91,33 @@ class Batcher:
         if self._unread:
             self._read()
         batch = self._batch
-        self.start(self._progress)
+        self.start(self._tracker)
         return batch
 
     def _read(self) -> None:
         records, self._unread, batch = self._unread, [], self._batch
+        sources, self._runs = np.repeat(*np.array(self._runs).T), []
         self._unread_bytes = 0
         values = [record.value for record in records]
         keys = [record.key for record in records]
         timestamps = np.array([record.timestamp for record in records], np.int64)
         extraction = self._extractor.read(values, keys, timestamps)
         self._diagnosis.observe(values, keys, extraction)
-        topic = self._settings.kafka.input_topic
+        topic = self._topic
         batch.filtered += extraction.filtered
         batch.rejected += [_row(topic, records[one.index], one) for one in extraction.rejections]
         events, accepted = extraction.events, extraction.accepted
-        events = replace(events, baskets=self._cleaner.baskets(events.baskets))
         if not len(events):
             return
-        reached = None
         batch.items += len(events.baskets.rows.items)
-        if self._progress:
-            partitions = np.array([record.partition for record in records], np.int64)
-            sources = partitions[accepted], timestamps[accepted]
-            reached = self._progress.observe(events, *sources, now_milliseconds())
-        batch.entries.append(LogEntry(events, reached))
+        sources, timestamps = sources[accepted], timestamps[accepted]
+        events = replace(
+            events,
+            watermarks=self._tracker.observe(events, sources, timestamps, now_milliseconds()),
+            sources=sources,
+            timestamps=None if events.ids is None else timestamps.clip(0, LATEST_TIME),
+        )
+        batch.entries.append(LogEntry(events))
 
 
 def _row(topic: str, record: LeanRecord, rejection: Rejection) -> RejectedRow:

@@ -1,54 +1,40 @@
-"""Shows the state of an instance's log partitions as metrics, summed so that labels stay few."""
+"""Shows the state of an instance's tasks as metrics, summed so that labels stay few."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from kafka import KafkaConsumer
-
+from itemstream.mining.miner import Miner, Stats
 from itemstream.monitoring import metrics
-from itemstream.serve.instance import Totals
-from itemstream.serve.lag import Lag
-from itemstream.serve.miner.task import LogPartition
+from itemstream.serve.miner.task import Task
+from itemstream.views.window_state import WindowState
 
 
-class LogLag(Lag):
-    def __init__(self, totals: Totals) -> None:
-        super().__init__("miner")
-        self._totals = totals
-
-    def measure(self, consumer: KafkaConsumer, partitions: Collection[LogPartition]) -> None:
-        """Go by what the last fetch said, which costs no request."""
-        waiting = {
-            one.where: max(
-                (consumer.highwater(one.where) or 0) - consumer.position(one.where, 0), 0
-            )
-            for one in partitions
-        }
-        self.age(waiting)
-        metrics.MINER_LAG.set(sum(waiting.values()))
-        records = sum(waiting[one.where] * one.records_per_offset for one in partitions)
-        self._totals.records_unmined = round(records)
-
-
-def show_progress(partitions: Collection[LogPartition]) -> None:
-    restoring = sum(partition.is_restoring for partition in partitions)
+def show_progress(
+    tasks: Collection[Task], restoring: int, mining: int, unpublished_since: float | None
+) -> None:
     metrics.OWNED_PARTITIONS.labels("restoring").set(restoring)
-    metrics.OWNED_PARTITIONS.labels("mining").set(len(partitions) - restoring)
-    metrics.RESTORE_REMAINING.set(sum(partition.offsets_to_restore for partition in partitions))
-    times = (partition.unpublished_since for partition in partitions)
-    metrics.UNPUBLISHED_SINCE.set(min(filter(None, times), default=0))
+    metrics.OWNED_PARTITIONS.labels("mining").set(mining)
+    metrics.RESTORE_REMAINING.set(sum(task.offsets_to_restore for task in tasks))
+    metrics.UNPUBLISHED_SINCE.set(unpublished_since or 0)
 
 
-def show_sizes(partitions: Collection[LogPartition]) -> None:
-    scopes = [scope for partition in partitions for scope in partition.scopes.scopes.values()]
-    partial = sum(partition.drafts.partial_scopes for partition in partitions)
+def show_sizes(tasks: Collection[Task]) -> None:
+    scopes = [scope for task in tasks for scope in task.view.scopes.shown.values()]
+    partial = sum(task.driver.partial_scopes for task in tasks)
     metrics.SCOPES.labels("partial").set(partial)
     metrics.SCOPES.labels("complete").set(max(len(scopes) - partial, 0))
-    metrics.LIVE_TRANSACTIONS.set(sum(scope.miner.transactions for scope in scopes))
-    current = [scope.miner.stats() for scope in scopes]
+    metrics.LIVE_TRANSACTIONS.set(sum(scope.current.transactions for scope in scopes))
+    current = _stats(scope.current for scope in scopes)
     metrics.TRIE_NODES.set(sum(one.trie_nodes for one in current))
     metrics.BORDER_SETS.set(sum(one.border_sets for one in current))
     metrics.LATTICE_NODES.set(sum(one.lattice_nodes for one in current))
     metrics.SAFETY_LEFT.set(min((one.safety_left for one in current), default=0))
-    windows = [pane.miner.stats() for scope in scopes for pane in scope.panes.values()]
+    windows = current + _stats(
+        state for scope in scopes for state in scope.windows.values() if state is not scope.current
+    )
     metrics.HISTORY_ON_DISK.set(sum(one.history_bytes for one in windows))
     metrics.HISTORIES_IN_MEMORY.set(sum(one.history_in_memory for one in windows))
+
+
+def _stats(windows: Iterable[WindowState]) -> list[Stats]:
+    forms = (state.lazy.form for state in windows)
+    return [form.stats() for form in forms if isinstance(form, Miner)]

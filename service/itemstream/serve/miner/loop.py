@@ -1,183 +1,181 @@
-"""The second stage: from the log partitions that this instance owns to snapshots."""
+"""The miner's loop: follows its claims, mines what the log brings, publishes and checkpoints."""
 
 import logging
 import math
 import time
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
 
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import errors
 
-from itemstream.client.connection import new_consumer
-from itemstream.client.group import Assignment
-from itemstream.ledger.store import Head
 from itemstream.monitoring import metrics
-from itemstream.output.records import Manifest, parse_record
-from itemstream.serve.instance import Instance
-from itemstream.serve.miner.gauges import LogLag, show_progress, show_sizes
-from itemstream.serve.miner.ownership import Ownership
+from itemstream.monitoring.health import StageHealth
+from itemstream.output.driver import Round
+from itemstream.output.latest import LatestReports
+from itemstream.serve.miner.gauges import show_progress, show_sizes
+from itemstream.serve.miner.partitions import Partitions
+from itemstream.serve.miner.reader import ViewReader
+from itemstream.serve.miner.rounds import draft_round, publish
 from itemstream.serve.miner.schedule import Schedule
-from itemstream.serve.miner.task import LogPartition
-from itemstream.serve.session import Session
+from itemstream.serve.miner.task import ScopeKey, Task
+from itemstream.serve.progress import Progress
+from itemstream.serve.recovery import is_passing
 from itemstream.timer import Timer, now_milliseconds
+from itemstream.views.trim import Trim
 
 logger = logging.getLogger(__name__)
 
 _IDLE_POLL_SECONDS = 0.2
-_FETCH = {"max_poll_records": 200, "max_partition_fetch_bytes": 2**21, "fetch_max_bytes": 2**24}
 
 
-def run_miner(session: Session, instance: Instance) -> None:
-    """Work until an error or a stop. A stop publishes what is mined, and saves checkpoints."""
-    with (
-        new_consumer(session.settings.kafka, **_FETCH) as consumer,
-        closing(Ownership(session)) as ownership,
-        closing(_Stage(session, instance, consumer, ownership)) as stage,
-    ):
-        stage.run()
+class Chores(NamedTuple):
+    """What the loop has done in Kafka, besides reading the log and publishing."""
+
+    check_topics: Callable[[], None]
+    begin_round: Callable[[], Round]
+    store_trim: Callable[[int, str, Trim], None]
+    trim_log: Callable[[int], None]
+    checkpoint_seconds: float
+    row_retention_seconds: float
 
 
-class _Stage:
+class MinerLoop:
     def __init__(
-        self, session: Session, instance: Instance, consumer: KafkaConsumer, ownership: Ownership
+        self,
+        partitions: Partitions,
+        readers: Mapping[str, ViewReader],
+        schedule: Schedule[ScopeKey],
+        chores: Chores,
+        latest: LatestReports,
+        stage: StageHealth,
+        progress: Progress,
     ) -> None:
-        settings, names = session.settings, session.names
-        self._session = session
-        self._instance = instance
-        self._consumer = consumer
-        self._ownership = ownership
-        self._claims: dict[int, Assignment] | None = None
-        self._owned: dict[int, LogPartition] = {}
-        self._schedule = Schedule(
-            settings.service.snapshot_seconds, settings.service.longest_batch_seconds
-        )
-        self._lag = LogLag(instance.totals)
-        self._topics = [names.log, names.ledger, names.snapshots, *names.row_topics]
-        self._row_retention = min(map(session.topics.retention_seconds, names.row_topics))
-        self._checking = Timer(min(5, self._row_retention / 8), due_now=False)
-        self._checkpointing = Timer(settings.service.checkpoint_seconds, due_now=False)
-        session.check_unchanged(*self._topics)
-        session.stage.not_ready("joining its group")
+        self._partitions, self._readers, self._schedule = partitions, readers, schedule
+        self._chores, self._latest, self._stage, self._progress = chores, latest, stage, progress
+        self._checking = Timer(min(5, chores.row_retention_seconds / 8), due_now=False)
+        self._checkpointing = Timer(chores.checkpoint_seconds, due_now=False)
+        self._sizing = Timer(1)
+        self._is_busy = False
 
     def run(self) -> None:
-        while not self._session.stage.stopping():
-            self._follow_claims()
+        """Work until an error or a stop. A stop publishes what is mined, and saves checkpoints."""
+        self._stage.not_ready("joining its group")
+        while not self._stage.stopping():
+            self._partitions.follow_claims()
             self._read()
             if self._checking.ticks():
-                self._check_topics()
+                with self._retried_later():
+                    self._chores.check_topics()
                 self._renew_old_rows()
             if time.monotonic() >= self._schedule.due_at:
-                self._publish()
-            if not self._schedule.is_waiting and self._checkpointing.ticks():
+                self._publish(time.monotonic())
+            if self._checkpointing.ticks():
                 self._checkpoint()
             self._show_state()
-        self._publish()
+        while self._publish(math.inf):
+            pass
         self._checkpoint()
 
-    def close(self) -> None:
-        for number in list(self._owned):
-            self._owned.pop(number).close()
-        show_progress([])
-        show_sizes([])
-        self._lag.measure(self._consumer, [])
-
-    def _follow_claims(self) -> None:
-        claims, before = self._ownership.claims(), self._claims
-        if claims is None or claims == before:
-            return
-        self._claims = claims
-        for number in [one for one in self._owned if claims.get(one) != (before or {}).get(one)]:
-            self._owned.pop(number).close()
-        logger.info("This instance mines the log partitions %s.", sorted(claims))
-        self._session.stage.not_ready("restoring")
-        for number in sorted(claims.keys() - self._owned.keys()):
-            metrics.OWNED_PARTITIONS.labels("restoring").inc()
-            self._owned[number] = LogPartition(
-                self._session, self._instance, self._schedule, number
-            )
-        self._assign()
-        for partition in self._owned.values():
-            partition.take(())  # There may be nothing to replay.
-        show_sizes(self._owned.values())
-
-    def _assign(self) -> None:
-        """Read the owned partitions' logs, and for the API, the other partitions' manifests."""
-        consumer, session = self._consumer, self._session
-        others = {
-            TopicPartition(session.names.snapshots, number)
-            for number in range(session.landmark.log_partitions)
-            if number not in self._owned
-        }
-        unread = others - consumer.assignment()
-        consumer.assign([*others, *(partition.where for partition in self._owned.values())])
-        if unread:
-            consumer.seek_to_beginning(*unread)
-        for partition in self._owned.values():
-            consumer.seek(partition.where, partition.scopes.position)
-
     def _read(self) -> None:
-        if self._claims is None:
-            return self._session.stage.sleep(0.02)
+        partitions = self._partitions
+        if partitions.missing is None:
+            return self._stage.sleep(0.02)
+        if partitions.has_changed:
+            partitions.has_changed, self._is_busy = False, True
+            for view, reader in self._readers.items():
+                reader.assign([task for task in partitions.tasks() if task.name == view])
         wait = min(max(self._schedule.due_at - time.monotonic(), 0), _IDLE_POLL_SECONDS)
-        for where, records in self._consumer.poll(1000 * wait).items():
-            if where.topic == self._session.names.log:
-                self._lag.note(where, records[-1].timestamp)
-                self._owned[where.partition].take(records)
-                continue
-            for record in filter(lambda record: record.value, records):
-                self._instance.latest.note_manifest(
-                    parse_record(Manifest, record.value, where.topic)
-                )
+        if len(self._readers) > 1:  # While one waits, what comes for the others lies unread.
+            wait = 0 if self._is_busy else min(wait, _IDLE_POLL_SECONDS / 4) / len(self._readers)
+        self._is_busy = sum(reader.poll(wait) for reader in self._readers.values()) > 0
         return None
 
-    def _check_topics(self) -> None:
-        # While the broker is away, the state is still good and the API can answer from it.
-        with suppress(errors.RetriableError, errors.KafkaTimeoutError):
-            self._session.check_unchanged(*self._topics)
+    @contextmanager
+    def _retried_later(self) -> Iterator[None]:
+        """While the broker is away, the state is still good and the API can answer from it."""
+        try:
+            yield
+        except errors.KafkaError as error:
+            if not is_passing(error):
+                raise
+            logger.debug("The miner will try again. %s", error)
 
     def _renew_old_rows(self) -> None:
         """Publish a quiet scope again when its rows have had half their time."""
-        if math.isinf(self._row_retention):
-            return
-        for partition in self._mining():
-            if partition.drafts.renew_older_than(now_milliseconds() - 500 * self._row_retention):
-                self._schedule.publish_now(time.monotonic())
+        cutoff = now_milliseconds() - 500 * self._chores.row_retention_seconds
+        for task in self._live_tasks():
+            self._schedule.want(task.keys(task.driver.renew_older_than(cutoff)), time.monotonic())
 
-    def _publish(self) -> None:
+    def _publish(self, due_by: float) -> bool:
+        """Publish some of what is due, and say whether there was any."""
+        rounds, shared = self._schedule.due(due_by), None
+        if rounds:
+            with self._retried_later():
+                shared = self._chores.begin_round()
+        if shared is None:
+            self._schedule.pause_until(time.monotonic() + 0.5)
+            return False
+        for keys in rounds:
+            owned = [key for key in keys if key.partition in self._partitions]
+            self._publish_round(owned, shared._replace(ts=now_milliseconds()))
+        self._trim(every_partition=False)
+        return True
+
+    def _publish_round(self, keys: list[ScopeKey], shared: Round) -> None:
         began = time.monotonic()
-        if due := [partition for partition in self._mining() if partition.drafts]:
-            self._session.check_unchanged(*self._topics)
-            head = self._session.ledger.read()
-            for partition in due:
-                self._publish_partition(partition, head)
-            metrics.SNAPSHOT_SECONDS.observe(time.monotonic() - began)
-            show_sizes(self._owned.values())
-        self._schedule.note_round(began, time.monotonic())
-
-    def _publish_partition(self, partition: LogPartition, head: Head) -> None:
-        number = partition.where.partition
-        try:
-            partition.publish(head)
-        except errors.KafkaError:
-            # Being fenced out of a partition that has moved on need not cost the others' state.
-            if (self._ownership.claims() or {}).get(number) == (self._claims or {})[number]:
-                raise
-            self._owned.pop(number).close()
+        done = []
+        for number, scopes in draft_round(keys, self._task_of, shared).items():
+            with self._partitions.recovering(number):
+                publish(self._partitions[number].publisher, scopes, self._latest)
+                self._partitions.note_success(number)
+                done += scopes
+        ended, costs = time.monotonic(), {due.key: due.seconds for due in done}
+        self._schedule.note_round(costs, began, ended, is_behind=self._progress.is_behind)
+        self._schedule.want((due.key for due in done if not due.is_all), ended)
+        metrics.SNAPSHOT_SECONDS.observe(ended - began)
 
     def _checkpoint(self) -> None:
         began = time.monotonic()
-        for partition in self._mining():
-            partition.checkpoint()
-        self._checkpointing.postpone(
-            20 * (time.monotonic() - began)
-        )  # Checkpoints grow with history.
+        for task in self._live_tasks():
+            task.checkpoint()
+        self._trim(every_partition=True)
+        self._checkpointing.postpone(20 * (time.monotonic() - began))  # They grow with history.
 
-    def _mining(self) -> list[LogPartition]:
-        return [partition for partition in self._owned.values() if not partition.is_restoring]
+    def _trim(self, *, every_partition: bool) -> None:
+        for number, owned in self._partitions.items():
+            with self._retried_later():
+                stored = [
+                    task.store_trim(partial(self._chores.store_trim, number, view))
+                    for view, task in owned.tasks.items()
+                ]
+                if every_partition or any(stored):
+                    self._chores.trim_log(number)
+
+    def _task_of(self, key: ScopeKey) -> Task:
+        return self._partitions[key.partition].tasks[key.view]
+
+    def _live_tasks(self) -> list[Task]:
+        return [task for task in self._partitions.tasks() if task.view.is_live]
 
     def _show_state(self) -> None:
-        if self._claims is None:
+        partitions, tasks = self._partitions, self._partitions.tasks()
+        if partitions.missing is None:
             return
-        if len(self._mining()) == len(self._owned):
-            self._session.stage.ready()
-        show_progress(self._owned.values())
-        self._lag.measure(self._consumer, self._owned.values())
+        restoring = partitions.missing + len(
+            {one.partition for one in tasks if not one.view.is_live}
+        )
+        if restoring:
+            self._stage.not_ready("restoring")
+        else:
+            self._stage.ready()
+        if not partitions.missing and not partitions.has_changed:
+            self._progress.miner = {view: one.reached() for view, one in self._readers.items()}
+        times = (since for task in tasks for since in task.unpublished_since.values())
+        self._progress.unpublished_since = since = min(times, default=None)
+        show_progress(tasks, restoring, len(partitions) + partitions.missing - restoring, since)
+        if self._sizing.ticks():
+            began = time.monotonic()
+            show_sizes(tasks)
+            self._sizing.postpone(100 * (time.monotonic() - began))

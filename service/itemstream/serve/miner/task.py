@@ -1,175 +1,203 @@
-"""One log partition in the hands of its owner: first restored, then mined and published."""
+"""One view on one log partition, in the hands of its owner: first restoring, then live."""
 
 import logging
 import time
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
-from kafka import TopicPartition
-from kafka.consumer.fetcher import ConsumerRecord
-
-from itemstream.client.transactions import LONG_SECONDS, Writer
-from itemstream.ledger.store import Head
-from itemstream.log.codec import decode
-from itemstream.log.entry import LogEntry
+from itemstream.log.entry import Entries
+from itemstream.log.stream import in_groups
 from itemstream.monitoring import metrics
-from itemstream.serve.instance import Instance
-from itemstream.serve.miner.drafts import Drafts, Origin
-from itemstream.serve.miner.history import KeptHistory
-from itemstream.serve.miner.manifests import published_manifests
-from itemstream.serve.miner.publisher import Publisher
+from itemstream.monitoring.health import StageHealth
+from itemstream.output.driver import ViewDriver
+from itemstream.output.manifest import Provenance
+from itemstream.output.records import Manifest
+from itemstream.serve.miner.checkpoints import Checkpoints
 from itemstream.serve.miner.schedule import Schedule
-from itemstream.serve.session import Session
+from itemstream.serve.progress import Progress
+from itemstream.settings.views import MAIN_VIEW, ViewSettings
 from itemstream.timer import Timer
-from itemstream.views.view import Applied
+from itemstream.views.applied import Applied
+from itemstream.views.origin import Origin
+from itemstream.views.trim import Trim
+from itemstream.views.view import View
 
 logger = logging.getLogger(__name__)
 
-# Waiting entries are mined together, which is cheaper, up to this size.
-_MERGED_BYTES = 4_000_000
+
+class ScopeKey(NamedTuple):
+    partition: int
+    view: str
+    scope: str
 
 
-class LogPartition:
-    """After any error it may hold what was never committed, so it is closed and made anew."""
+class TaskPlan(NamedTuple):
+    """What the ledger and the topics say that a task must go on from."""
+
+    label: str  # For the log.
+    settings: ViewSettings
+    provenance: Provenance
+    published: Sequence[Manifest]
+    restore_to: int
+    checkpoints: Checkpoints
+    small_scopes_shown: int
+    scratch: Path
+
+
+class Task:
+    """After any error it may hold what was never committed, so it is dropped and made anew."""
 
     def __init__(
-        self, session: Session, instance: Instance, schedule: Schedule, number: int
+        self, plan: TaskPlan, schedule: Schedule[ScopeKey], stage: StageHealth, progress: Progress
     ) -> None:
-        self.where = TopicPartition(session.names.log, number)
-        self.is_restoring = True
-        self.unpublished_since: float | None = None  # By the wall clock.
-        self.records_per_offset = 0.0
-        self._session = session
-        self._instance = instance
-        self._schedule = schedule
+        self.name, self.partition = plan.provenance.view, plan.provenance.log_partition or 0
+        self.unpublished_since: dict[str, float] = {}  # By scope, on the wall clock.
+        self._label, self._restore_to = plan.label, plan.restore_to
+        self._checkpoints = plan.checkpoints
+        self._schedule, self._stage, self._progress = schedule, stage, progress
         self._began = time.monotonic()
-        self._restore_step = "reading the checkpoint"
-        self._telling = Timer(5, due_now=False)
-        self._warning = Timer(300)
-        # Fencing comes first. Only then is what the last owner published final.
-        transactional_id = session.names.miner_transactional_id(number)
-        self._writer = Writer(session.settings.kafka, transactional_id, LONG_SECONDS)
-        with ExitStack() as on_error:
-            on_error.callback(self._writer.close)
-            manifests = published_manifests(session, number)
-            published = max((manifest.log_offset or 0 for manifest in manifests), default=0)
-            self._history = KeptHistory(session, self.where, instance.folder, published)
-            self.scopes, self._source = self._history.load(self._heartbeat)
-            on_error.pop_all()
-        self.drafts = Drafts(session.settings, self.scopes, Origin(number, instance.url), manifests)
-        self._publisher = Publisher(session, number, self._writer, instance.latest)
+        self._restore_step: str | None = "reading the checkpoint"
+        self._telling, self._warning = Timer(5, due_now=False), Timer(300)
+        self._late_warning, self._late = Timer(60), 0
+        self._records = self._offsets = 0
+        self._trim: tuple[Trim, set[str]] | None = None
 
-    def close(self) -> None:
-        self._writer.close()
-        for scope in self.scopes.scopes:
-            self._instance.latest.drop(scope)
+        def new_view(origin: Origin) -> View:
+            return View(
+                plan.settings,
+                origin,
+                small_scopes_shown=plan.small_scopes_shown,
+                directory=plan.scratch,
+                heartbeat=self._heartbeat,
+            )
+
+        loaded = plan.checkpoints.load(new_view, is_new=not plan.restore_to)
+        self.view, self.stream, self._source = loaded
+        self.driver = ViewDriver(self.view, plan.provenance, plan.published)
 
     @property
     def offsets_to_restore(self) -> int:
-        return max(self._history.restore_to - self.scopes.position, 0)
+        return max(self._restore_to - max(self.stream.reached, 0), 0)
 
-    def take(self, records: Sequence[ConsumerRecord]) -> None:
-        """Take the log's next records, which may be none."""
-        if self.is_restoring:
-            replayed, records = _split(records, self._history.restore_to)
-            self._replay(replayed)
-            if self.offsets_to_restore and not records:
-                return
-            self._finish_restore()
-        totals, number = self._instance.totals, self.where.partition
-        seen, new = _split(records, totals.counted_to.get(number, 0))
-        for entries in _merged(seen):
-            self._mine(entries)
-        for entries in _merged(new):
-            applied = self._mine(entries)
-            totals.counted_to[number] = self.scopes.position
-            totals.transactions += applied.added
-            metrics.TRANSACTIONS.inc(applied.added)
-            metrics.RECORDS_LATE.inc(applied.late)
-            metrics.RECORDS_OVER_SCOPE_LIMIT.inc(applied.over_limit)
+    @property
+    def records_per_offset(self) -> float:
+        """A guess, as the log is measured in batches."""
+        return max(self._records / max(self._offsets, 1) / len(self.stream.positions), 1)
 
-    def publish(self, head: Head) -> None:
-        self._publisher.publish(self.drafts.take(head))
-        self.unpublished_since = None
+    def advance(self) -> None:
+        """Take what the stream holds, which may be nothing."""
+        for entries in in_groups(self.stream.take()):
+            if not self.view.is_live:
+                self._replay([pair for pair in entries if pair[0] < self._restore_to])
+                entries = [pair for pair in entries if pair[0] >= self._restore_to]
+                if not entries:
+                    continue
+                self._go_live()
+            counted_to = self._progress.counted_to.get(self.partition, 0)
+            self._mine([pair for pair in entries if pair[0] < counted_to], is_new=False)
+            self._mine([pair for pair in entries if pair[0] >= counted_to], is_new=True)
+        if not self.view.is_live and self.stream.reached >= self._restore_to:
+            self._go_live()
+
+    def keys(self, scopes: set[str]) -> list[ScopeKey]:
+        return [ScopeKey(self.partition, self.name, scope) for scope in scopes]
+
+    def note_published(self, scope: str) -> None:
+        self.unpublished_since.pop(scope, None)
+        if self._trim:
+            self._trim[1].discard(scope)
 
     def checkpoint(self) -> None:
-        if not self.is_restoring and not self.drafts:
-            self._history.checkpoint(self.scopes)
+        """Save the state, and make a trim. A restore would not find finals that are still due."""
+        if self.view.is_live and not self.driver.finals.scopes_due():
+            self.driver.forget_old_finals()
+            if self._trim is None and (trim := self.view.trim()):
+                self._trim = trim, self.driver.unpublished()
+            self._checkpoints.save(self.view, self.stream)
 
-    def _replay(self, records: Sequence[ConsumerRecord]) -> None:
-        for entries in _merged(records):
-            self._restore_step = f"at offset {self.scopes.position} of {self._history.restore_to}"
-            self.drafts.note_replayed(self.scopes.apply(entries))
-            self._heartbeat()
+    def store_trim(self, store: Callable[[Trim], None]) -> bool:
+        """Hand over the trim once no snapshot is older than it, so that each can be verified."""
+        if self._trim is None or self._trim[1]:
+            return False
+        store(self._trim[0])
+        self._trim = None
+        return True
 
-    def _finish_restore(self) -> None:
+    def _replay(self, entries: Entries) -> None:
+        self._restore_step = f"at offset {max(self.view.position, 0)} of {self._restore_to}"
+        self._apply(entries)
+        self._heartbeat()
+
+    def _go_live(self) -> None:
         self._restore_step = "mining its history"
-        self.scopes.catch_up()
-        self.drafts.resume()
-        self.is_restoring = False
+        self.driver.go_live()
+        self._restore_step = None
         seconds = time.monotonic() - self._began
         metrics.RESTORE_SECONDS.labels(self._source).observe(seconds)
         self._warn_of_scope_limit()
-        if self.drafts:
-            self._schedule.publish_now(time.monotonic())
-            transactions = sum(scope.miner.transactions for scope in self.scopes.scopes.values())
+        if due := self.driver.unpublished():
+            self._schedule.want(self.keys(due), time.monotonic())
+            transactions = sum(scope.current.transactions for scope in self.view.scopes.values())
             logger.info(
-                "Restored %s[%d] from the %s in %.1f s: %d transactions, up to offset %d.",
-                *(*self.where, self._source, seconds, transactions, self.scopes.position),
+                "Restored %s from the %s in %.1f s: %d transactions, up to offset %d.",
+                *(self._label, self._source, seconds, transactions, self.view.position),
             )
 
-    def _mine(self, entries: list[tuple[int, LogEntry]]) -> Applied:
-        began, start = time.monotonic(), self.scopes.position
-        applied = self.scopes.apply(entries)
-        records = sum(len(entry) for _, entry in entries)
-        self.records_per_offset = records / max(self.scopes.position - start, 1)
-        self.drafts.note(applied)
-        now = time.monotonic()
-        if applied.changed or applied.closed:
+    def _apply(self, entries: Entries) -> Applied:
+        start = self.view.position
+        applied = self.driver.apply(entries)
+        if records := sum(len(entry) for _, entry in entries):
+            self._records, self._offsets = records, self.view.position - start
+        return applied
+
+    def _mine(self, entries: Entries, *, is_new: bool) -> None:
+        if not entries:
+            return
+        began = time.monotonic()
+        applied = self._apply(entries)
+        now, closed = time.monotonic(), {scope for scope, _ in applied.closed}
+        if changed := {*applied.changed, *closed, *(one.scope for one in applied.after_settling)}:
             rescans = sum(one.rescanned for some in applied.changed.values() for one in some)
             metrics.RESCANS.inc(rescans)
             metrics.MINING_SECONDS.labels("true" if rescans else "false").observe(now - began)
-            self._schedule.note_change(began, now, records)
-            self.unpublished_since = self.unpublished_since or time.time()
-        if applied.closed:  # They hold their history until they are published.
-            self._schedule.publish_now(now)
+            records = sum(len(entry) for _, entry in entries)
+            self._schedule.note_change(self.keys(changed), began, now, records)
+            self._schedule.want(self.keys(closed), now)  # They hold their history until then.
+            self.unpublished_since = dict.fromkeys(changed, time.time()) | self.unpublished_since
+        if is_new or self.name != MAIN_VIEW:
+            self._count(applied)
         self._warn_of_scope_limit()
-        return applied
+
+    def _count(self, applied: Applied) -> None:
+        if self.name == MAIN_VIEW:
+            self._progress.counted_to[self.partition] = self.view.position
+            self._progress.transactions += applied.added
+            metrics.TRANSACTIONS.inc(applied.added)
+        metrics.RECORDS_LATE.inc(applied.late)
+        metrics.RECORDS_OVER_SCOPE_LIMIT.inc(applied.over_limit)
+        self._late += applied.late
+        if self._late and self._late_warning.ticks():
+            logger.warning(
+                "%d records in %s were set aside, as they came after their window's grace or are "
+                "dated more than a day ahead. If that recurs, raise --grace or check the clocks.",
+                *(self._late, self._label),
+            )
+            self._late = 0
 
     def _warn_of_scope_limit(self) -> None:
-        if self.scopes.over_limit and self._warning.ticks():
+        if self.view.over_limit and self._warning.ticks():
             logger.warning(
-                "%d records in %s[%d] are not mined, as it has %d scopes already. Check that "
+                "%d records in %s are not mined, as it has %d scopes already. Check that "
                 "--scope-path names something like a store, or restart with a higher "
                 "--max-scopes: they are kept in the log.",
-                *(self.scopes.over_limit, *self.where, len(self.scopes.scopes)),
+                *(self.view.over_limit, self._label, len(self.view.scopes)),
             )
 
     def _heartbeat(self) -> None:
-        stage = self._session.stage
-        if not self.is_restoring:
-            return stage.beat()
-        stage.check()  # A restore has nothing to publish, so a stop need not wait for it.
+        if self._restore_step is None:
+            return self._stage.beat()
+        self._stage.check()  # A restore has nothing to publish, so a stop need not wait for it.
         if self._telling.ticks():
-            logger.info("Restoring %s[%d]: %s.", *self.where, self._restore_step)
+            logger.info("Restoring %s: %s.", self._label, self._restore_step)
         return None
-
-
-def _split(
-    records: Sequence[ConsumerRecord], offset: int
-) -> tuple[Sequence[ConsumerRecord], Sequence[ConsumerRecord]]:
-    before = bisect_left(records, offset, key=lambda record: record.offset)
-    return records[:before], records[before:]
-
-
-def _merged(records: Sequence[ConsumerRecord]) -> Iterator[list[tuple[int, LogEntry]]]:
-    entries, size = [], 0
-    for record in records:
-        entries.append((record.offset, decode(record.value)))
-        size += len(record.value)
-        if size >= _MERGED_BYTES:
-            yield entries
-            entries, size = [], 0
-    if entries:
-        yield entries

@@ -1,99 +1,168 @@
 """A second, plain reading of the log, one event at a time, to check the first against.
 
-It shares the log's format, the clock and the calendar with ScopeSet, and nothing else.
+It shares with `View` the log's format, event time, the kinds of window, the cleaning of items and
+the order of an id's records, and nothing else.
 """
 
-import sys
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from itertools import count
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.input.events import DEFAULT_SCOPE
-from itemstream.log.entry import NO_TIME, LogEntry
-from itemstream.settings.window import WindowSettings
+from itemstream.input.cleaning import Cleaner
+from itemstream.input.events import DEFAULT_SCOPE, NO_VERSION, Events
+from itemstream.log.codec import decode
+from itemstream.log.entry import FOREVER, NO_TIME, LogEntry
+from itemstream.settings.views import ViewSettings
+from itemstream.tools.verify.held import Held, Numbers
 from itemstream.views.event_time import EventTime
-from itemstream.views.trim import Trim
-from itemstream.views.windows.rules import WindowRules
-
-Basket = tuple[str, ...]
+from itemstream.views.ids.order import NO_STAMP, stamps_of, supersedes
+from itemstream.views.origin import Origin
+from itemstream.views.windows.kinds import window_of
 
 
 class _Event(NamedTuple):
-    row: int
+    scope: str | None  # None for a tombstone.
     id: str | None
-    basket: Basket | None  # None retracts.
-    reached: int
-    deadline: int
+    basket: set[int] | None  # None retracts.
     expiry: int
+    horizon: int
+    is_ignored: bool
+    version: int
+    stamp: int
 
 
-def live_baskets(
-    entries: Iterable[tuple[int, LogEntry]],
-    scope: str,
-    window: WindowSettings,
-    *,
-    trim: Trim | None = None,
-    window_start: int | None = None,
-) -> list[Basket]:
-    """Give what a scope holds after these (log offset, entry) pairs, each basket sorted.
+class _Known(NamedTuple):
+    """The newest record of an id. A retraction has no window."""
 
-    The entries run from the trim's start to its end or beyond. With an hourly or daily window,
-    `window_start` says which one is meant.
-    """
-    rules = WindowRules(window)
-    clock = EventTime() if trim is None else trim.clock.model_copy(deep=True)
-    live: OrderedDict[int, tuple[Basket, int]] = OrderedDict()
-    newest: dict[str | None, int] = {}
-    serials = count(1)
-    for offset, entry in entries:
-        verdicts = trim.ignored_in(offset, len(entry)) if trim and offset < trim.end else None
-        for event in _events_of(entry, scope, rules):
-            now = max(event.reached, clock.time if verdicts is None else NO_TIME)
-            old, old_expiry = live.get(newest.get(event.id, 0), (None, NO_TIME))
-            remembered = old_expiry > now
-            if verdicts is not None:
-                ignored = bool(verdicts[event.row])
+    window: "_Window | None"
+    number: int
+    expiry: int
+    version: int
+    stamp: int
+
+
+class _Window(Held):
+    def __init__(self, numbers: Numbers) -> None:
+        super().__init__(numbers)
+        self.oldest = 0
+        self.by_expiry: list[tuple[int, int]] = []
+
+
+class Audit:
+    """Give it the entries from the origin's position, in order."""
+
+    def __init__(self, settings: ViewSettings, origin: Origin) -> None:
+        self._settings, self._origin, self._trim = settings, origin, origin.trim
+        self._kind, self._cleaner = window_of(settings.windowing), Cleaner(settings.items)
+        self._time = origin.trim.event_time.model_copy(deep=True) if origin.trim else EventTime()
+        self._numbers = Numbers()
+        self._windows: dict[tuple[str, int], _Window] = defaultdict(lambda: _Window(self._numbers))
+        self._ids: dict[str, dict[str, _Known]] = defaultdict(dict)  # By id, and then by scope.
+        self._tombstones: dict[str, int] = {}
+        for value in origin.trim.carried if origin.trim else ():
+            self.take(origin.position - 1, decode(value))
+
+    def baskets(self, scope: str, window_start: int | None = None) -> Held:
+        """Give what a scope holds now. With a calendar, `window_start` says in which window."""
+        key = FOREVER if window_start is None else self._kind.key(self._kind.expiry(window_start))
+        window = self._windows[scope, key]
+        while window.by_expiry and window.by_expiry[0][0] <= self._time.watermark:
+            window.remove(heapq.heappop(window.by_expiry)[1])
+        return window
+
+    def take(self, offset: int, entry: LogEntry) -> None:
+        is_judged = self._trim is not None and offset < self._trim.end
+        if entry.version == 1 and not self._origin.first_entries_serve(self._settings.items):
+            entry = LogEntry(watermarks=entry.watermarks, version=1)
+        for event in self._events(offset, entry, entry.events, is_judged) if entry.events else ():
+            if event.id is None:
+                if not event.is_ignored:
+                    self._add(event)
+            elif event.scope is None:
+                self._tombstones[event.id] = event.stamp
+                for scope in self._ids[event.id]:
+                    self._revise(event, event.id, scope, is_judged=False)
             else:
-                late = event.basket is not None and event.deadline <= now
-                ignored = late or (remembered and old == event.basket)
-            if ignored:
-                continue
-            previous = newest.pop(event.id, 0)
-            if remembered or rules.slides:
-                live.pop(previous, None)
-            if event.basket is not None:
-                live[serial := next(serials)] = (event.basket, event.expiry)
-                if event.id is not None:
-                    newest[event.id] = serial
-                if rules.capacity is not None and len(live) > rules.capacity:
-                    live.popitem(last=False)
-        if verdicts is None:
-            clock.advance(entry, rules)
-    if not rules.is_calendar:
-        return [basket for basket, expiry in live.values() if expiry > clock.time]
-    wanted = None if window_start is None else rules.expiry(window_start)
-    return [basket for basket, expiry in live.values() if expiry == wanted]
+                self._revise(event, event.id, event.scope, is_judged=is_judged)
+        if not is_judged:
+            self._time.advance(entry, self._kind)
 
+    def _add(self, event: _Event) -> _Known:
+        assert event.scope is not None and event.basket is not None
+        scope = event.scope if self._settings.by_scope else DEFAULT_SCOPE
+        key = self._kind.key(event.expiry)
+        window = self._windows[scope, key]
+        number = window.add(event.basket)
+        if event.expiry < key:
+            heapq.heappush(window.by_expiry, (event.expiry, number))
+        while len(window) > self._kind.capacity:
+            window.remove(window.oldest)
+            window.oldest += 1
+        return _Known(window, number, event.expiry, event.version, event.stamp)
 
-def _events_of(entry: LogEntry, scope: str, rules: WindowRules) -> Iterator[_Event]:
-    events = entry.events
-    if events is None:
-        return
-    column = events.scopes or [DEFAULT_SCOPE] * len(events)
-    rows = np.array([row for row, name in enumerate(column) if name is None or name == scope], int)
-    expiries = rules.expiries(events.times[rows])
-    deadlines = rules.deadlines(events.times[rows], expiries)
-    columns = events.baskets.take(rows).transactions(), deadlines.tolist(), expiries.tolist()
-    for row, items, deadline, expiry in zip(rows.tolist(), *columns, strict=True):
-        retracts = events.retracts is not None and events.retracts[row]
-        yield _Event(
-            row,
-            None if events.ids is None else events.ids[row],
-            None if retracts else tuple(sorted(set(map(sys.intern, items)))),
-            NO_TIME if entry.reached is None else int(entry.reached[row]),
-            deadline,
-            expiry,
+    def _revise(self, event: _Event, key: str, scope: str, *, is_judged: bool) -> None:
+        stored = old = self._ids[key].get(scope)
+        if old and old.window is not None:
+            old = old if old.window.live[old.number] and old.expiry > event.horizon else None
+        retracts = event.basket is None
+        wins = old is None or supersedes(
+            event.version, event.stamp, retracts, old.version, old.stamp, old.window is None
+        )
+        if event.scope is None and stored and not old:
+            wins = (
+                self._kind.slides
+                and stored.window is not None
+                and bool(stored.window.live[stored.number])
+            )
+        if not retracts and (buried := self._tombstones.get(key, NO_STAMP)) != NO_STAMP:
+            wins &= supersedes(NO_VERSION, event.stamp, False, NO_VERSION, buried, True)
+        repeats = old and old.window is not None and old.window.basket(old.number) == event.basket
+        if event.is_ignored or (not is_judged and (repeats or not wins)):
+            if old and repeats and wins:
+                self._ids[key][scope] = old._replace(version=event.version, stamp=event.stamp)
+            return
+        if stored and stored.window is not None and (old or self._kind.slides):
+            stored.window.remove(stored.number)
+        if not retracts:
+            self._ids[key][scope] = self._add(event)
+            return
+        version = event.version
+        if old and version == NO_VERSION != old.version:
+            version = old.version + (old.window is not None)
+        self._ids[key][scope] = _Known(None, 0, 0, version, event.stamp)
+
+    def _events(
+        self, offset: int, entry: LogEntry, events: Events, is_judged: bool
+    ) -> Iterator[_Event]:
+        size, kind, time = len(events), self._kind, self._time
+        own = np.full(size, NO_TIME) if events.watermarks is None else events.watermarks
+        times = (NO_TIME, NO_TIME) if is_judged else (time.watermark, time.settled)
+        watermarks, settled = (np.full(size, one) for one in times)
+        own = np.maximum(own, watermarks) if entry.version == 1 else own
+        horizons = kind.horizons(own, watermarks, settled)
+        retracts = np.zeros(size, np.bool_) if events.retracts is None else events.retracts
+        ignored = kind.are_late(events.times, own, horizons) & ~retracts
+        if self._trim and is_judged:
+            ignored |= self._trim.ignored_in(offset, size)
+        batch = self._cleaner.baskets(events.baskets)
+        numbers = np.array([self._numbers[name] for name in batch.names], np.int64)
+        items, ends = numbers[batch.rows.items].tolist(), batch.rows.offsets.tolist()
+        baskets = (
+            None if is_retraction else set(items[start:end])
+            for is_retraction, start, end in zip(retracts.tolist(), ends, ends[1:], strict=False)
+        )
+        return map(
+            _Event,
+            events.scopes or repeat(DEFAULT_SCOPE),
+            events.ids or repeat(None),
+            baskets,
+            kind.expiries(events.times).tolist(),
+            horizons.tolist(),
+            ignored.tolist(),
+            repeat(NO_VERSION) if events.versions is None else events.versions.tolist(),
+            stamps_of(events).tolist(),
         )

@@ -11,11 +11,12 @@ from functools import reduce
 from operator import and_
 
 from itemstream.output.records import ItemsetRow, Manifest
+from itemstream.tools.verify.held import Held
 from itemstream.tools.verify.tally import Items, Recount, Tally
 
 
 def itemset_differences(
-    manifest: Manifest, rows: Sequence[ItemsetRow], baskets: Sequence[Items]
+    manifest: Manifest, rows: Sequence[ItemsetRow], baskets: Held
 ) -> Iterator[str]:
     yield from _total_differences(manifest, rows, len(baskets))
     listed: dict[Items, ItemsetRow] = {}

@@ -1,34 +1,36 @@
-"""Reads each scope's newest snapshot and the log behind it, and compares the two."""
+"""Reads a view's snapshots and the log behind them, and compares the two."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from kafka import TopicPartition
+from kafka import errors
 
+from itemstream.client.connection import new_consumer
 from itemstream.client.topics import describe_topic
 from itemstream.errors import ItemstreamError
-from itemstream.ledger.store import Generation, Ledger
-from itemstream.log.codec import decode
+from itemstream.ledger.feed import entries_before
+from itemstream.ledger.records import Generation
+from itemstream.ledger.replay import Replay, with_digest
+from itemstream.ledger.store import Ledger
+from itemstream.log.entry import LogEntry
 from itemstream.output.records import ItemsetRow, Manifest, RuleRow
-from itemstream.settings.window import WindowSettings
-from itemstream.tools.reader import Reader, RecordsGoneError, newest, of_scope
-from itemstream.tools.verify.audit import live_baskets
+from itemstream.settings.views import ViewSettings, digest_of
+from itemstream.tools.reader import Reader, RecordsGoneError, of_scope
+from itemstream.tools.verify.audit import Audit
+from itemstream.tools.verify.held import Held
 from itemstream.tools.verify.itemsets import itemset_differences
 from itemstream.tools.verify.rules import rule_differences
-from itemstream.tools.verify.tally import Items
-from itemstream.views.trim import Trim
+from itemstream.views.origin import Origin
 
 
 class Finding(NamedTuple):
     manifest: Manifest
-    differences: list[str]
+    differences: list[str] | None  # None if its rows or its history are no longer kept.
 
 
 def differences(
-    manifest: Manifest,
-    itemsets: Sequence[ItemsetRow],
-    rules: Sequence[RuleRow],
-    baskets: Sequence[Items],
+    manifest: Manifest, itemsets: Sequence[ItemsetRow], rules: Sequence[RuleRow], baskets: Held
 ) -> list[str]:
     """Say all that is wrong with a snapshot. Rules are judged once the itemsets are right."""
     found = list(itemset_differences(manifest, itemsets, baskets))
@@ -36,56 +38,128 @@ def differences(
 
 
 def verify(reader: Reader, scope: str | None) -> Iterator[Finding]:
-    """Judge the newest snapshot of one scope or, with None, of each. The service may be running."""
+    """Judge the newest snapshot and the final ones, of one scope or, with None, of each.
+
+    The service may be running.
+    """
     manifests = of_scope(reader.manifests(), scope, reader.names)
-    ledger, landmark = _open_ledger(reader)
+    ledger, generation = _open_ledger(reader)
+    judged = 0
     for partition in sorted({manifest.log_partition or 0 for manifest in manifests}):
-        yield from _verify_partition(reader, ledger, landmark, partition, scope)
+        for finding in _verify_partition(reader, ledger, generation, partition, scope):
+            judged += 1
+            yield finding
+    if not judged:
+        raise ItemstreamError(
+            f"The view {reader.view} has changed, and has no snapshot of that yet. Try again once "
+            "the service is ready."
+        )
 
 
 def _open_ledger(reader: Reader) -> tuple[Ledger, Generation]:
     names = reader.names
     ledger = Ledger(reader.settings, reader.admin)
-    landmark = ledger.read().landmark if describe_topic(reader.admin, names.ledger) else None
+    generation = ledger.read().generation if describe_topic(reader.admin, names.ledger) else None
     log = describe_topic(reader.admin, names.log)
-    if landmark is None or log is None or log.id != landmark.log_id:
+    if generation is None or log is None or log.id != generation.log_id:
         raise ItemstreamError(
             f"The history behind the snapshots is gone: {names.log} or {names.ledger} was deleted, "
-            "or a reset was cut short. Run `itemstream reset` to start a new landmark."
+            "or a reset was cut short. Run `itemstream reset` to start afresh."
         )
-    return ledger, landmark
+    if reader.view not in generation.views:
+        raise ItemstreamError(
+            f"The view {reader.view} was dropped, and the log is no longer kept for it."
+        )
+    return ledger, generation
 
 
 def _verify_partition(
-    reader: Reader, ledger: Ledger, landmark: Generation, partition: int, scope: str | None
+    reader: Reader, ledger: Ledger, generation: Generation, partition: int, scope: str | None
 ) -> Iterator[Finding]:
+    definition = generation.views[reader.view].definition
+    settings, digest = ViewSettings.defined_by(definition), digest_of(definition)
+    judged: set[str] = set()
+
+    def read_replay() -> Replay:
+        return Replay(generation, ledger.trims(generation), reader.view, definition, partition)
+
     while True:
         # The trim is read first. A manifest that is older than it then still holds at its end.
-        trim = ledger.trim(landmark, partition)
-        current = newest(one for one in reader.manifests(partition) if not one.final)
-        manifests = [one for one in current if scope in (None, one.scope)]
-        end = max((_end(manifest, trim) for manifest in manifests), default=0)
-        where = TopicPartition(reader.names.log, partition)
+        replay = read_replay()
+        stored = (with_digest(one, generation) for one in reader.manifests(partition))
+        manifests = [
+            one
+            for one in stored
+            if one.view_digest == digest and scope in (None, one.scope) and one.key not in judged
+        ]
+        in_trim = {one.key for one in manifests if _is_in_trim(one, replay.origin, settings)}
         try:
-            records = reader.scan(where, trim.start if trim else 0, end)
-            entries = [(record.offset, decode(record.value)) for record in records]
-            break
-        except RecordsGoneError as error:
-            if ledger.trim(landmark, partition) == trim:
+            for origin, is_in_trim in ((replay.from_log_start, False), (replay.origin, True)):
+                some = [one for one in manifests if (one.key in in_trim) == is_in_trim]
+                for finding in _audited(reader, replay, settings, origin, some):
+                    judged.add(finding.manifest.key)
+                    yield finding
+            return
+        except errors.OffsetOutOfRangeError:
+            if read_replay().starts == replay.starts:
                 raise ItemstreamError(
-                    f"{error} The service did not trim it, so history has been lost. "
-                    "Run `itemstream reset` to start a new landmark."
+                    f"{reader.names.log} no longer holds records that the service did not trim, so "
+                    "history has been lost. Run `itemstream reset` to start afresh."
                 ) from None
-    meaning = {key: landmark.meaning.get(key) for key in WindowSettings.model_fields}
-    window = WindowSettings.model_validate({k: v for k, v in meaning.items() if v is not None})
+
+
+def _is_in_trim(manifest: Manifest, origin: Origin, settings: ViewSettings) -> bool:
+    """Tell whether a replay from the trim has a snapshot's window as it was in that snapshot."""
+    if origin.trim is None or not manifest.final:
+        return True
+    key = (manifest.window_end or 0) + settings.windowing.grace_ms
+    windows = (
+        one for scope in origin.trim.scopes if scope.name == manifest.scope for one in scope.windows
+    )
+    has_changed = any(
+        one.key == key and one.changed_at >= (manifest.log_offset or 0) for one in windows
+    )
+    return key > origin.trim.event_time.settled and not has_changed
+
+
+def _audited(
+    reader: Reader,
+    replay: Replay,
+    settings: ViewSettings,
+    origin: Origin,
+    manifests: list[Manifest],
+) -> Iterator[Finding]:
+    def end_of(manifest: Manifest) -> int:
+        return max(manifest.log_offset or 0, origin.trim.end if origin.trim else 0)
+
+    waiting = []
     for manifest in manifests:
-        covered = (pair for pair in entries if pair[0] < _end(manifest, trim))
-        baskets = live_baskets(
-            covered, manifest.scope, window, trim=trim, window_start=manifest.window_start
+        is_kept = origin is replay.origin or (manifest.window_start or 0) >= (
+            origin.counts_from or 0
         )
+        if is_kept:
+            waiting.append(manifest)
+        else:
+            yield Finding(manifest, None)
+    waiting.sort(key=lambda one: (end_of(one), one.scope, one.snapshot_id), reverse=True)
+    if not waiting:
+        return
+    audit = Audit(settings, origin)
+    with new_consumer(reader.settings, fetch_max_wait_ms=20) as consumer:
+        end = end_of(waiting[0])
+        entries = entries_before(consumer, reader.names.log, replay.stream(origin.position), end)
+        for offset, entry in chain(entries, [(end, LogEntry())]):
+            while waiting and end_of(waiting[-1]) <= offset:
+                yield _finding(reader, waiting.pop(), audit)
+            audit.take(offset, entry)
+
+
+def _finding(reader: Reader, manifest: Manifest, audit: Audit) -> Finding:
+    try:
         rows = reader.itemsets(manifest), reader.rules(manifest)
-        yield Finding(manifest, differences(manifest, *rows, baskets))
-
-
-def _end(manifest: Manifest, trim: Trim | None) -> int:
-    return max(manifest.log_offset or 0, trim.end if trim else 0)
+    except RecordsGoneError:
+        if manifest.final:
+            return Finding(manifest, None)
+        raise
+    baskets = audit.baskets(manifest.scope, manifest.window_start)
+    return Finding(manifest, differences(manifest, *rows, baskets))

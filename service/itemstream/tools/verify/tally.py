@@ -1,14 +1,16 @@
 """Counting by the definition: find the baskets that hold an itemset, and what else they hold."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from itemstream.tools.verify.held import Held
+
 Items = tuple[str, ...]
+_Numbers = NDArray[np.integer[Any]]
+_COUNTS_AT_ONCE = 20_000_000
 
 
 class Recount(NamedTuple):
@@ -20,49 +22,81 @@ class Recount(NamedTuple):
 class Tally:
     """Baskets, less the items that are too rare to be in any frequent itemset."""
 
-    def __init__(self, baskets: Sequence[Items], min_count: int, also: Iterable[str]) -> None:
+    def __init__(self, baskets: Held, min_count: int, also: Iterable[str]) -> None:
         """`also` names items to keep however rare they are, so that their counts can be told."""
-        self.transactions = len(baskets)
         self._min_count = min_count
-        totals = Counter(chain.from_iterable(baskets))
-        self._names = sorted({name for name, n in totals.items() if n >= min_count} | set(also))
-        self._numbers = numbers = {name: number for number, name in enumerate(self._names)}
-        kept = (numbers.get(name, -1) for name in chain.from_iterable(baskets))
-        items = np.fromiter(kept, np.int32)
-        owners = np.repeat(np.arange(len(baskets)), np.fromiter(map(len, baskets), np.int64))
-        self._items, self._owners = items[items >= 0], owners[items >= 0]
-        self._starts = np.searchsorted(self._owners, np.arange(len(baskets) + 1))
+        known = list(baskets.numbers)
+        totals = np.zeros(len(known), np.int64)
+        for items, _ in baskets.chunks():
+            totals += np.bincount(items, minlength=len(known))
+        frequent = map(known.__getitem__, np.flatnonzero(totals >= min_count).tolist())
+        self._names = sorted({*frequent, *also})
+        self._numbers = {name: number for number, name in enumerate(self._names)}
+        renumbered = np.full(len(known), -1)
+        for name in self._numbers.keys() & baskets.numbers.keys():
+            renumbered[baskets.numbers[name]] = self._numbers[name]
+        self._chunks = []
+        for items, lengths in baskets.chunks():
+            kept = renumbered[items]
+            starts = np.append(0, np.cumsum(kept >= 0))[np.append(0, np.cumsum(lengths))]
+            narrow = kept[kept >= 0].astype(np.min_scalar_type(len(self._names)))
+            self._chunks.append(_Chunk(narrow, starts))
 
     def recount(self, itemsets: Iterable[Items]) -> Iterator[Recount]:
         """Count the empty set and then each of these, whose items are sorted."""
-        everything = _Holders(self._items, self._owners, self.transactions)
-        yield self._result((), everything)
+        ordered, width = [(), *sorted(itemsets)], len(self._names)
+        at_once = _COUNTS_AT_ONCE // (width + 1) + 1
+        for first in range(0, len(ordered), at_once):
+            some = ordered[first : first + at_once]
+            numbered = [tuple(map(self._numbers.__getitem__, items)) for items in some]
+            times, counts = np.zeros(len(some), np.int64), np.zeros((len(some), width), np.int64)
+            for chunk in self._chunks:
+                for row, (baskets, items) in enumerate(chunk.holders(numbered)):
+                    times[row] += baskets
+                    counts[row] += np.bincount(items, minlength=width)
+            for itemset, total, with_each in zip(some, times.tolist(), counts, strict=True):
+                frequent = np.flatnonzero(with_each >= self._min_count)
+                names = map(self._names.__getitem__, frequent.tolist())
+                pairs = zip(names, with_each[frequent].tolist(), strict=True)
+                yield Recount(itemset, total, {name: n for name, n in pairs if name not in itemset})
+
+
+class _Chunk(NamedTuple):
+    items: _Numbers
+    starts: _Numbers  # Where each basket starts in `items`, and then where the last ends.
+
+    def holders(self, itemsets: Sequence[tuple[int, ...]]) -> Iterator[tuple[int, _Numbers]]:
+        """Give, for each of some sorted sets, how many baskets hold it and all their items."""
+        order = np.argsort(self.items, kind="stable")
+        owners = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))[order]
+        ordered = self.items[order].astype(np.int64)
         # In sorted order each set shares a prefix with the last, whose holders are still at hand.
-        path: list[tuple[str, _Holders]] = []
-        for items in sorted(itemsets):
-            while path and tuple(name for name, _ in path) != items[: len(path)]:
+        path: list[tuple[int, _Holders]] = []
+        for itemset in itemsets:
+            while path and tuple(item for item, _ in path) != itemset[: len(path)]:
                 path.pop()
-            for name in items[len(path) :]:
-                path.append((name, self._narrow(path[-1][1] if path else everything, name)))
-            yield self._result(items, path[-1][1])
+            for item in itemset[len(path) :]:
+                if path:
+                    baskets = path[-1][1].owners[path[-1][1].items == item]
+                else:
+                    baskets = owners[slice(*np.searchsorted(ordered, [item, item + 1]))]
+                path.append((item, self._contents(baskets)))
+            yield (
+                (path[-1][1].baskets, path[-1][1].items)
+                if path
+                else (len(self.starts) - 1, self.items)
+            )
 
-    def _narrow(self, holders: "_Holders", name: str) -> "_Holders":
-        baskets = holders.owners[holders.items == self._numbers[name]]
-        starts, lengths = self._starts[baskets], self._starts[baskets + 1] - self._starts[baskets]
+    def _contents(self, baskets: _Numbers) -> "_Holders":
+        starts = self.starts[baskets]
+        lengths = self.starts[baskets + 1] - starts
         places = np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
-        return _Holders(self._items[places], self._owners[places], len(baskets))
-
-    def _result(self, items: Items, holders: "_Holders") -> Recount:
-        counts = np.bincount(holders.items)
-        frequent = np.flatnonzero(counts >= self._min_count)
-        names = map(self._names.__getitem__, frequent.tolist())
-        pairs = zip(names, counts[frequent].tolist(), strict=True)
-        return Recount(items, holders.baskets, {name: n for name, n in pairs if name not in items})
+        return _Holders(self.items[places], np.repeat(baskets, lengths), len(baskets))
 
 
 class _Holders(NamedTuple):
     """Every item of some baskets, each beside the number of its basket."""
 
-    items: NDArray[np.int32]
-    owners: NDArray[np.int64]
+    items: _Numbers
+    owners: _Numbers
     baskets: int

@@ -13,8 +13,10 @@ from itemstream.mining.rows import Flags, Longs
 logger = logging.getLogger(__name__)
 
 # A slot's columns. The key is 96 bits of the id's hash and 32 that tell its scope, never all 0.
-HIGH, LOW, NUMBER, EXPIRY, DIGEST = range(5)
-_COLUMNS = 5
+HIGH, LOW, NUMBER, EXPIRY, DIGEST, VERSION, STAMP = range(7)
+COLUMNS = 7
+# As a NUMBER. The slot then has the retraction's log offset for a DIGEST.
+RETRACTED = -1
 MISSING = -1
 _SCOPE_BITS = 0xFFFF_FFFF
 _SCATTER = 0x61C8_8646_80B5_83EB  # Odd, so that scopes which share an id don't share a slot.
@@ -40,7 +42,7 @@ def scope_codes_of(slots: Longs) -> Longs:
 
 
 class IdIndex:
-    """Open addressing with linear probing. A slot whose NUMBER is 0 has no live transaction.
+    """Open addressing with linear probing. A slot whose NUMBER is 0 holds nothing.
 
     Nothing is deleted. When the table fills, the slots that `wanted` picks move to a new one,
     which may be smaller.
@@ -49,7 +51,26 @@ class IdIndex:
     def __init__(self, directory: Path | None) -> None:
         self._directory = directory
         self._used = 0
-        self.slots: Longs = np.zeros((0, _COLUMNS), np.int64)
+        # Each value of the scope path has ids of its own, also where a view counts all together.
+        self.scope_names: list[str | None] = []  # By code.
+        self._scope_codes: dict[str, int] = {}
+        self.has_tombstones = False
+        self.slots: Longs = np.zeros((0, COLUMNS), np.int64)
+
+    def scope_code(self, name: str) -> int:
+        if name not in self._scope_codes:
+            self._scope_codes[name] = len(self.scope_names)
+            self.scope_names.append(name)
+        return self._scope_codes[name]
+
+    def forget_scope(self, name: str) -> None:
+        """If it comes back it numbers its transactions afresh, so it must not find its old ids."""
+        if name in self._scope_codes:
+            self.scope_names[self._scope_codes.pop(name)] = None
+
+    def adopt_scope_names(self, names: list[str | None]) -> None:
+        self.scope_names = names
+        self._scope_codes = {name: code for code, name in enumerate(names) if name is not None}
 
     def reserve(self, more: int, wanted: Wanted) -> None:
         """Make room for more keys. Slots may move."""
@@ -73,6 +94,8 @@ class IdIndex:
         return _chunks(self.slots, wanted)
 
     def adopt(self, chunk: Longs) -> None:
+        if lacking := COLUMNS - chunk.shape[1]:  # Version 1 had no versions or stamps.
+            chunk = np.pad(chunk, [(0, 0), (0, lacking)], constant_values=-1)
         self.slots[self.claim(chunk[:, :NUMBER])] = chunk
 
     def _probe(self, keys: Longs, *, claim: bool) -> Longs:
@@ -106,14 +129,14 @@ class IdIndex:
             with tempfile.TemporaryFile(dir=self._directory) as file:
                 # Written out, since a full disk under a sparse mapping would kill the process.
                 for start in range(0, size, _CHUNK):
-                    file.write(bytes(8 * _COLUMNS * min(_CHUNK, size - start)))
+                    file.write(bytes(8 * COLUMNS * min(_CHUNK, size - start)))
                 file.flush()
-                return np.asarray(np.memmap(file, np.int64, "r+", shape=(size, _COLUMNS)))
+                return np.asarray(np.memmap(file, np.int64, "r+", shape=(size, COLUMNS)))
         except OSError as error:
             logger.warning(
                 "The index of ids stays in memory, as the state folder cannot hold it: %s", error
             )
-            return np.zeros((size, _COLUMNS), np.int64)
+            return np.zeros((size, COLUMNS), np.int64)
 
 
 def _chunks(slots: Longs, wanted: Wanted) -> Iterator[Longs]:

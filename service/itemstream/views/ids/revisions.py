@@ -1,15 +1,47 @@
 """Makes the newest record for an id the truth: repeats, edits, cancellations and tombstones."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 from xxhash import xxh3_64_digest
 
+from itemstream.input.events import DEFAULT_SCOPE, NO_VERSION, Events
+from itemstream.log.codec import factorize
 from itemstream.mining.batch import Batch
-from itemstream.mining.rows import Longs
+from itemstream.mining.rows import Flags, Longs
 from itemstream.views.arrivals import Arrivals
-from itemstream.views.ids.index import MISSING, NUMBER, IdIndex, hash_ids, keys_of
+from itemstream.views.ids.index import (
+    DIGEST,
+    MISSING,
+    NUMBER,
+    RETRACTED,
+    STAMP,
+    IdIndex,
+    hash_ids,
+    keys_of,
+    scope_codes_of,
+)
+from itemstream.views.ids.order import NO_STAMP, stamps_of, supersedes
 from itemstream.views.scope import Scope
 
 _PROBES_AT_ONCE = 1 << 18
+_ANY_SCOPE = 2**31  # The code under which a tombstone is remembered.
+
+
+class _Event(NamedTuple):
+    row: int
+    slot: int
+    expiry: int
+    digest: int
+    version: int
+    stamp: int
+    offset: int
+    horizon: int
+    retracts: bool
+    is_tombstone: bool
+    set_aside: bool
 
 
 def basket_digests(baskets: Batch) -> Longs:
@@ -25,72 +57,144 @@ def basket_digests(baskets: Batch) -> Longs:
 
 
 class Revisions:
-    """The id side of one table of arrivals.
+    """The id side of one table of arrivals. It finds each event's slot in the index.
 
-    It is given the rows to take and their scopes' codes. Its own `rows` and `codes` have each
-    tombstone added, once for every scope that knows the id, and are still in order of arrival.
+    A tombstone has a row for every scope that knows its id. It is also remembered by itself, for
+    records of other scopes that it overtook. Retractions from before the log offset
+    `remembered_from` are forgotten.
     """
 
     def __init__(
-        self,
-        index: IdIndex,
-        arrivals: Arrivals,
-        rows: Longs,
-        codes: Longs,
-        tombstones: Longs,
-        scope_count: int,
+        self, index: IdIndex, arrivals: Arrivals, rows: Longs, remembered_from: int
     ) -> None:
-        self.repeats: list[int] = []
-        self._index = index
-        self._arrivals = arrivals
-        self._digests = basket_digests(arrivals.events.baskets)
-        hashes = hash_ids(arrivals.events.ids or [])
-        parts = [(rows, codes, index.claim(keys_of(hashes[rows], codes)))]
-        if len(tombstones) and scope_count:
-            sections = 1 + len(tombstones) * scope_count // _PROBES_AT_ONCE
-            for some in np.array_split(tombstones, sections):
-                slots = index.find(keys_of(hashes[some, None], np.arange(scope_count)))
-                hits = np.flatnonzero(slots != MISSING)
-                parts.append((some[hits // scope_count], hits % scope_count, slots[hits]))
-        rows, codes, slots = (np.concatenate(column) for column in zip(*parts, strict=True))
+        self.ignored: list[int] = []  # Repeats, and records that a newer one had overtaken.
+        self._index, self._arrivals, self._remembered_from = index, arrivals, remembered_from
+        events = arrivals.events
+        self._digests, self._stamps = basket_digests(events.baskets), stamps_of(events)
+        self._versions = (
+            np.full(len(events), NO_VERSION) if events.versions is None else events.versions
+        )
+        hashes, codes = hash_ids(events.ids or []), self._scope_codes(events)
+        self._is_tombstone = codes == _ANY_SCOPE
+        tombstones, rows = rows[self._is_tombstone[rows]], rows[~self._is_tombstone[rows]]
+        parts = [(rows, index.claim(keys_of(hashes[rows], codes[rows])))]
+        self._buried = self._earlier_tombstones(hashes[rows], parts[0][1])
+        self._newest: dict[int, list[int]] = {}
+        if len(tombstones):
+            parts += self._reached_by(tombstones, hashes)
+            self._remember(tombstones, hashes)
+        rows, slots = (np.concatenate(column) for column in zip(*parts, strict=True))
         order = np.argsort(rows, kind="stable")
-        self.rows, self.codes, self._slots = rows[order], codes[order], slots[order]
+        self.rows, self._slots = rows[order], slots[order]
+        self.scope_codes = scope_codes_of(index.slots[self._slots, :NUMBER])
         ordered = np.sort(slots)
         shared = np.isin(self._slots, ordered[1:][ordered[1:] == ordered[:-1]], kind="sort")
         # Most ids are new and come once. Only the others need looking at one by one.
-        self._tangled = (
-            shared | arrivals.retracts[self.rows] | (index.slots[self._slots, NUMBER] != 0)
-        )
+        self._tangled = shared | (index.slots[self._slots, NUMBER] != 0)
+        self._tangled |= arrivals.retracts[self.rows] | np.isin(self._slots, list(self._buried))
 
-    def take(self, scope: Scope, places: Longs, *, find_repeats: bool) -> None:
-        """Gather one scope's share, given as places in `rows`, and bring the index up to date."""
-        rows, slots, tangled = self.rows[places], self._slots[places], self._tangled[places]
+    def take(
+        self, scope: Scope | None, places: Longs, set_aside: Flags, *, judged: bool, slides: bool
+    ) -> None:
+        """Gather one scope's share, given as places in `rows`, and bring the index up to date.
+
+        `set_aside` flags the arrivals that do not count. If `judged`, all the others do.
+        """
         arrivals, table = self._arrivals, self._index.slots
-        expiries, digests = arrivals.expiries[rows], self._digests[rows]
-        known = table[slots[tangled], NUMBER:].tolist()
-        newest = dict(zip(slots[tangled].tolist(), known, strict=True))
-        columns = slots, digests, arrivals.horizons[rows], arrivals.retracts[rows]
-        details = zip(*(column[tangled].tolist() for column in columns), strict=True)
+        rows, slots = self.rows[places], self._slots[places]
+        tangled = self._tangled[places] | set_aside[rows]
+        expiries = arrivals.expiries[rows]
+        facts = [expiries, self._digests[rows], self._versions[rows], self._stamps[rows]]
+        flags = arrivals.retracts, self._is_tombstone, set_aside
+        columns = [rows, slots, *facts]
+        columns += [one[rows] for one in (arrivals.offsets, arrivals.horizons, *flags)]
+        details = map(_Event._make, zip(*(one[tangled].tolist() for one in columns), strict=True))
+        known = slots[tangled].tolist()
+        self._newest = dict(zip(known, table[slots[tangled], NUMBER:].tolist(), strict=True))
         row_list, numbers = rows.tolist(), np.arange(len(rows))
-        for start, stop in scope.runs(expiries, tangled):
-            run, expiry = row_list[start:stop], expiries.item(start)
-            if not tangled[start]:
-                numbers[start:stop] += scope.pane(expiry).add(run) - start
-                continue
-            slot, digest, horizon, retracts = next(details)
-            old_number, old_expiry, old_digest = newest[slot]
-            in_time = old_expiry > horizon
-            # A span holds the old version until the clock, which may trail, passes it too.
-            if (
-                old_number
-                and (in_time or scope.slides)
-                and scope.pane(old_expiry).holds(old_number)
-            ):
-                if in_time and digest == old_digest and not retracts and find_repeats:
-                    self.repeats += run
-                    continue
-                scope.pane(old_expiry).remove(old_number)
-            newest[slot] = [0 if retracts else scope.pane(expiry).add(run), expiry, digest]
-        table[slots, NUMBER:] = np.column_stack([numbers, expiries, digests])
-        if newest:
-            table[list(newest), NUMBER:] = list(newest.values())
+        for start, stop in (
+            scope.runs(expiries, tangled) if scope else pairwise(range(len(rows) + 1))
+        ):
+            if tangled[start]:
+                self._revise(scope, next(details), judged, slides)
+            else:
+                assert scope is not None
+                first = scope.state_for(expiries.item(start)).add(row_list[start:stop])
+                numbers[start:stop] += first - start
+        table[slots, NUMBER:] = np.column_stack([numbers, *facts])
+        if self._newest:
+            table[list(self._newest), NUMBER:] = list(self._newest.values())
+
+    def _revise(self, scope: Scope | None, new: _Event, judged: bool, slides: bool) -> None:
+        number, expiry, digest, version, stamp = self._newest[new.slot]
+        in_time = expiry > new.horizon
+        # A span holds the old version until the watermark, which may trail, passes it too.
+        holder = scope.state_for(expiry) if scope and number > 0 and (in_time or slides) else None
+        if holder and not holder.queue.holds(number):
+            holder = None
+        is_live = holder is not None and in_time
+        is_known = is_live or (number == RETRACTED and digest >= self._remembered_from)
+        wins = not is_known or supersedes(
+            new.version, new.stamp, new.retracts, version, stamp, number == RETRACTED
+        )
+        if new.is_tombstone:
+            self._buried[new.slot] = new.stamp
+            wins &= is_known or holder is not None
+        elif (
+            wins
+            and not new.retracts
+            and (buried := self._buried.get(new.slot, NO_STAMP)) != NO_STAMP
+        ):
+            wins = supersedes(NO_VERSION, new.stamp, False, NO_VERSION, buried, True)
+        is_repeat = is_live and digest == new.digest and not new.retracts
+        is_settled = judged and not new.is_tombstone
+        if new.set_aside or not (is_settled or (wins and not is_repeat)):
+            if wins and is_repeat:
+                self._newest[new.slot] = [number, expiry, digest, new.version, new.stamp]
+            if not (new.set_aside or new.is_tombstone):
+                self.ignored.append(new.row)
+            return
+        if holder:
+            holder.remove(number, new.offset)
+        if not new.retracts:
+            assert scope is not None
+            number = scope.state_for(new.expiry).add([new.row])
+            self._newest[new.slot] = [number, new.expiry, new.digest, new.version, new.stamp]
+        elif new.version == NO_VERSION and is_known and version != NO_VERSION:
+            # It outranks the version that it took out, which may be sent again.
+            self._newest[new.slot] = [RETRACTED, 0, new.offset, version + is_live, new.stamp]
+        else:
+            self._newest[new.slot] = [RETRACTED, 0, new.offset, new.version, new.stamp]
+
+    def _scope_codes(self, events: Events) -> Longs:
+        code_of = self._index.scope_code
+        if events.scopes is None:
+            return np.full(len(events), code_of(DEFAULT_SCOPE))
+        names, places = factorize(events.scopes)
+        codes = [_ANY_SCOPE if one is None else code_of(one) for one in names]
+        return np.array(codes)[places]
+
+    def _reached_by(self, tombstones: Longs, hashes: Longs) -> Iterator[tuple[Longs, Longs]]:
+        scopes = len(self._index.scope_names)
+        sections = 1 + len(tombstones) * scopes // _PROBES_AT_ONCE
+        for some in np.array_split(tombstones, sections) if scopes else ():
+            slots = self._index.find(keys_of(hashes[some, None], np.arange(scopes)))
+            hits = np.flatnonzero(slots != MISSING)
+            yield some[hits // scopes], slots[hits]
+
+    def _earlier_tombstones(self, hashes: Longs, slots: Longs) -> dict[int, int]:
+        """Give, by slot, the stamp of its id's last tombstone before these arrivals."""
+        if not self._index.has_tombstones:
+            return {}
+        places = self._index.find(keys_of(hashes, np.array(_ANY_SCOPE)))
+        found, slots = self._index.slots[places[places != MISSING]], slots[places != MISSING]
+        is_kept = found[:, DIGEST] >= self._remembered_from
+        return dict(zip(slots[is_kept].tolist(), found[is_kept, STAMP].tolist(), strict=True))
+
+    def _remember(self, tombstones: Longs, hashes: Longs) -> None:
+        self._index.has_tombstones = True
+        slots = self._index.claim(keys_of(hashes[tombstones], np.array(_ANY_SCOPE)))
+        # Where a slot comes twice, NumPy keeps the last value.
+        self._index.slots[slots, NUMBER] = RETRACTED
+        self._index.slots[slots, DIGEST] = self._arrivals.offsets[tombstones]
+        self._index.slots[slots, STAMP] = self._stamps[tombstones]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,14 +10,18 @@ from itemstream.log.routing import MAX_RECORD_BYTES, log_partition_of, pack
 from itemstream.mining.batch import Batch
 from tests.views.logs import Record, events_of
 
-MARKS = (Watermark(0, 2, NO_TIME, True, 5), Watermark(1, 2, 7, False, 5))
+WATERMARKS = (Watermark(0, 2, NO_TIME, True, 5), Watermark(1, 2, 7, False, 5))
+
+
+def entry_of(records, own):
+    return LogEntry(replace(events_of(records), watermarks=np.array(own)), WATERMARKS)
 
 
 def rows_of(entry):
     events = entry.events
     if events is None:
         return []
-    columns = [events.times, events.scopes, events.ids, events.retracts, entry.reached]
+    columns = [events.times, events.scopes, events.ids, events.retracts, events.watermarks]
     present = [list(column) for column in columns if column is not None]
     return list(zip(events.baskets.transactions(), *present, strict=True))
 
@@ -24,10 +30,10 @@ def test_every_column_and_any_text_survive():
     odd = ["a\0b", "line\nbreak", "ÿ", "🍵", "../x"]
     records = [Record([text, "tea"], text, 10**12 + n, text) for n, text in enumerate(odd)]
     records += [Record(None, "gone", 0, None), Record([], "", 3, "")]
-    entry = LogEntry(events_of(records), np.array([NO_TIME, 1, 2, 3, FOREVER, 5, 6]), MARKS)
+    entry = entry_of(records, [NO_TIME, 1, 2, 3, FOREVER, 5, 6])
     decoded = decode(encode(entry))
     assert rows_of(decoded) == rows_of(entry)
-    assert decoded.marks == MARKS
+    assert decoded.watermarks == WATERMARKS
 
 
 def test_columns_that_are_off_stay_off():
@@ -49,8 +55,10 @@ def test_a_foreign_record_is_refused(value):
 
 def test_a_newer_or_cut_record_is_refused():
     value = encode(LogEntry(events_of([Record("ab")])))
-    with pytest.raises(LogFormatError, match=r"format 2.*Upgrade"):
-        decode(value[:4] + b"\2" + value[5:])
+    with pytest.raises(LogFormatError, match=r"format 3.*Upgrade"):
+        decode(value[:4] + b"\3" + value[5:])
+    with pytest.raises(LogFormatError, match=r"'later'.*Upgrade"):
+        decode(value.replace(b'"times"', b'"later"'))
     for size in range(9, len(value)):
         with pytest.raises(LogFormatError, match="damaged"):
             decode(value[:size])
@@ -60,14 +68,14 @@ def test_a_scope_always_lives_in_the_same_partition():
     assert [log_partition_of(name, 12) for name in ("all", "Leeds", "東京")] == [9, 2, 3]
 
 
-def test_scopes_go_to_their_partitions_and_tombstones_and_marks_to_all():
+def test_scopes_go_to_their_partitions_and_tombstones_and_watermarks_to_all():
     records = [Record([f"item{n}"], str(n), n, f"store{n % 3}") for n in range(30)]
     records.insert(10, Record(None, "4", 0, None))
-    entry = LogEntry(events_of(records), np.arange(31), MARKS)
-    shares = {partition: decode(value) for partition, value in pack(entry, 8, scoped=True)}
+    entry = entry_of(records, range(31))
+    shares = {partition: decode(value) for partition, value in pack([entry], 8, scoped=True).parts}
     assert list(shares) == list(range(8))
     for partition, share in shares.items():
-        assert share.marks == MARKS
+        assert share.watermarks == WATERMARKS
         assert rows_of(share) == [
             row
             for row in rows_of(entry)
@@ -77,18 +85,18 @@ def test_scopes_go_to_their_partitions_and_tombstones_and_marks_to_all():
 
 
 def test_without_scopes_only_one_partition_is_written():
-    packed = pack(LogEntry(marks=MARKS), 8, scoped=False)
+    packed = pack([LogEntry(watermarks=WATERMARKS)], 8, scoped=False).parts
     assert [partition for partition, _ in packed] == [log_partition_of("all", 8)]
-    assert not list(pack(LogEntry(), 8, scoped=True))
+    assert pack([LogEntry()], 8, scoped=True) == (None, [])
 
 
-def test_a_large_batch_is_split_in_order_with_its_marks_last():
+def test_a_large_batch_is_split_in_order_with_its_watermarks_last():
     largest = [f"{number:020}" for number in range(25_000)]
     records = [Record([f"{number:0100}"], time=number) for number in range(20_000)]
     records[7:7] = [Record(largest), Record([name[::-1] for name in largest])]
-    entry = LogEntry(events_of(records), np.arange(len(records)), MARKS)
-    values = [value for _, value in pack(entry, 1, scoped=True)]
+    entry = entry_of(records, range(len(records)))
+    values = [value for _, value in pack([entry], 1, scoped=True).parts]
     assert max(map(len, values)) <= MAX_RECORD_BYTES
     parts = list(map(decode, values))
     assert [row for part in parts for row in rows_of(part)] == rows_of(entry)
-    assert [part.marks for part in parts] == [()] * (len(parts) - 1) + [MARKS]
+    assert [part.watermarks for part in parts] == [()] * (len(parts) - 1) + [WATERMARKS]

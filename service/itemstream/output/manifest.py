@@ -1,0 +1,110 @@
+"""Builds a snapshot's manifest. The publisher adds only where the rows came to lie."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from itemstream.mining.listing import YES
+from itemstream.output.labels import item_label, shortened
+from itemstream.output.records import MAX_GAPS, Gap, Manifest, TopItemset
+from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows, Stamp
+from itemstream.settings.mining import MiningSettings
+from itemstream.settings.views import MAIN_VIEW
+
+if TYPE_CHECKING:
+    from itemstream.mining.snapshot import Snapshot
+
+TOP_ITEMSETS = 10
+_LABEL_LENGTH = 200
+
+
+class Coverage(NamedTuple):
+    """Which transactions a snapshot counts. Only a calendar's windows have bounds."""
+
+    window: str = "landmark"
+    window_start: int | None = None
+    window_end: int | None = None
+    final: bool = False
+    revision: int | None = None
+    late: int = 0
+    counts_from: int | None = None
+
+
+class Provenance(NamedTuple):
+    """Where a snapshot came from. A file's has no log."""
+
+    view: str = MAIN_VIEW
+    view_digest: str | None = None
+    log_partition: int | None = None
+    log_offset: int | None = None
+    served_by: str | None = None
+    gaps: Sequence[Gap] = ()  # The oldest first.
+
+
+def build_manifest(
+    stamp: Stamp,
+    snapshot: "Snapshot",
+    rows: tuple[ItemsetRows, RuleRows, ChangeRows],
+    settings: MiningSettings,
+    coverage: Coverage,
+    provenance: Provenance,
+    *,
+    changes_reset: bool,
+) -> Manifest:
+    itemsets, rules, changes = rows
+    listing, whole_to = itemsets.listing, snapshot.complete_to_size
+    best_item, best_item_count = snapshot.best_item or (None, 0)
+    return Manifest(
+        **stamp._asdict(),
+        **coverage._asdict(),
+        **provenance._replace(gaps=provenance.gaps[-MAX_GAPS:])._asdict(),
+        input_gaps=len(provenance.gaps),
+        transactions=snapshot.transactions,
+        min_count=snapshot.min_count,
+        rows=len(listing),
+        frequent=len(listing) if whole_to is None else np.sum(listing.rows.lengths <= whole_to),
+        closed=np.count_nonzero(listing.closed == YES),
+        maximal=np.count_nonzero(listing.maximal == YES),
+        rules=len(rules),
+        changes=len(changes),
+        complete=snapshot.complete,
+        complete_to_size=whole_to,
+        maximal_min_count=snapshot.maximal_min_count,
+        max_size=snapshot.max_size,
+        min_confidence=settings.min_confidence,
+        min_lift=settings.min_lift,
+        rules_cut=rules.rules.cut,
+        changes_reset=changes_reset,
+        digest=listing.digest(),
+        best_item=best_item and shortened(item_label(best_item), _LABEL_LENGTH),
+        best_item_count=best_item_count,
+        top=_top(itemsets),
+    )
+
+
+def with_more_late(final: Manifest, records: int, provenance: Provenance) -> Manifest:
+    """Revise a final manifest whose rows stand, and lie where they did."""
+    revised = {"revision": (final.revision or 1) + 1, "late": final.late + records}
+    no_changes = {
+        f"changes_{end}": None for end in ("topic", "partition", "first_offset", "last_offset")
+    }
+    return final.model_copy(
+        update=revised
+        | no_changes
+        | {"changes": 0, "changes_reset": False, "log_offset": provenance.log_offset}
+    )
+
+
+def _top(itemsets: ItemsetRows) -> list[TopItemset]:
+    return [
+        TopItemset(
+            id=row.id,
+            label=shortened(row.label, _LABEL_LENGTH),
+            size=row.size,
+            count=row.count,
+            support=row.support,
+            lift=lift,
+        )
+        for row, lift in itemsets.with_lifts(itemsets.interest.order[:TOP_ITEMSETS])
+    ]

@@ -1,0 +1,122 @@
+"""The log partitions that this instance mines. Each is taken, and recovers, by itself."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from kafka import errors
+
+from itemstream.client.group import Assignment
+from itemstream.monitoring import metrics
+from itemstream.monitoring.health import StageHealth
+from itemstream.output.latest import LatestReports
+from itemstream.serve.miner.ownership import Ownership
+from itemstream.serve.miner.publisher import Publisher
+from itemstream.serve.miner.schedule import Schedule
+from itemstream.serve.miner.task import ScopeKey, Task
+from itemstream.serve.recovery import is_passing
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_SECONDS = 5
+
+
+class Owned(NamedTuple):
+    since: Assignment
+    publisher: Publisher
+    tasks: dict[str, Task]  # By view.
+
+
+class Partitions(dict[int, Owned]):
+    """`fence` takes a partition's transactional id, and `new_tasks` then loads its state."""
+
+    def __init__(
+        self,
+        ownership: Ownership,
+        fence: Callable[[int], Publisher],
+        new_tasks: Callable[[int], list[Task]],
+        schedule: Schedule[ScopeKey],
+        latest: LatestReports,
+        stage: StageHealth,
+    ) -> None:
+        self.has_changed = False  # For the caller to clear.
+        self._ownership, self._fence, self._new_tasks = ownership, fence, new_tasks
+        self._schedule, self._latest, self._stage = schedule, latest, stage
+        self._claims: dict[int, Assignment] | None = None
+        self._failures: dict[int, int] = {}
+        self._retry_at: dict[int, float] = {}
+
+    @property
+    def missing(self) -> int | None:
+        """How many it should have and has not. None until it has joined its group."""
+        return None if self._claims is None else len(self._claims.keys() - self.keys())
+
+    def tasks(self) -> list[Task]:
+        return [task for owned in self.values() for task in owned.tasks.values()]
+
+    def follow_claims(self) -> None:
+        tried: set[int] = set()
+        # The claims are read again for each partition, since taking one can take long.
+        while (claims := self._ownership.claims()) is not None:
+            if claims != self._claims:
+                self._claims, self.has_changed = claims, True
+                logger.info("This instance mines the log partitions %s.", sorted(claims))
+            for number in [one for one, owned in self.items() if claims.get(one) != owned.since]:
+                self.drop(number)
+            now = time.monotonic()
+            wanted = [
+                n for n in claims.keys() - self.keys() - tried if self._retry_at.get(n, 0) <= now
+            ]
+            if not wanted:
+                return
+            tried.add(number := min(wanted))
+            self._stage.not_ready("restoring")
+            with self.recovering(number):
+                self._take(number, claims[number])
+
+    @contextmanager
+    def recovering(self, number: int) -> Iterator[None]:
+        """After an error in the block, only this partition begins again from its last commit."""
+        try:
+            yield
+        except errors.KafkaError as error:
+            if not is_passing(error):
+                raise
+            self.drop(number)
+            self._failures[number] = failures = self._failures.get(number, 0) + 1
+            pause = min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS)
+            self._retry_at[number] = time.monotonic() + pause
+            if number in (self._ownership.claims() or {}):
+                metrics.RECOVERIES.labels(self._stage.name).inc()
+                logger.warning("Log partition %d goes back to its last commit. %s", number, error)
+
+    def note_success(self, number: int) -> None:
+        self._failures.pop(number, None)
+
+    def drop(self, number: int) -> None:
+        if owned := self.pop(number, None):
+            self.has_changed = True
+            owned.publisher.close()
+            self._schedule.forget(lambda key: key.partition == number)
+            for view, task in owned.tasks.items():
+                for scope in task.view.scopes.shown:
+                    self._latest.drop(scope, view)
+
+    def close(self) -> None:
+        for number in list(self):
+            self.drop(number)
+
+    def _take(self, number: int, since: Assignment) -> None:
+        # Taking the id fences whoever has it, so a claim that may have lapsed is not enough.
+        if not self._ownership.is_confirmed(number):
+            self._retry_at[number] = time.monotonic() + 0.1
+            return
+        metrics.OWNED_PARTITIONS.labels("restoring").inc()
+        with ExitStack() as on_error:
+            publisher = self._fence(number)
+            on_error.callback(publisher.close)
+            tasks = {task.name: task for task in self._new_tasks(number)}
+            on_error.pop_all()
+        self[number], self.has_changed = Owned(since, publisher, tasks), True

@@ -1,0 +1,115 @@
+"""Puts the miner's parts together."""
+
+from contextlib import ExitStack, closing
+from functools import partial
+
+from kafka import KafkaAdminClient
+
+from itemstream.client.connection import new_consumer
+from itemstream.client.group import GroupMember
+from itemstream.client.transactions import LONG_SECONDS, Writer
+from itemstream.errors import StaleError
+from itemstream.ledger.generation import Generations
+from itemstream.ledger.names import Names
+from itemstream.ledger.replay import homes
+from itemstream.ledger.store import Ledger
+from itemstream.ledger.topics import Topics
+from itemstream.ledger.watch import TopicWatch
+from itemstream.monitoring.health import StageHealth
+from itemstream.output.driver import Round
+from itemstream.serve.instance import Instance
+from itemstream.serve.miner.gauges import show_progress, show_sizes
+from itemstream.serve.miner.loop import Chores, MinerLoop
+from itemstream.serve.miner.ownership import Ownership
+from itemstream.serve.miner.partitions import Partitions
+from itemstream.serve.miner.planner import Planner
+from itemstream.serve.miner.publisher import Publisher
+from itemstream.serve.miner.reader import FETCH, ViewReader
+from itemstream.serve.miner.schedule import Schedule
+from itemstream.serve.miner.task import ScopeKey, Task
+from itemstream.serve.miner.trimmer import Trimmer
+from itemstream.settings.serve import ServeSettings
+from itemstream.timer import now_milliseconds
+
+
+class MinerStage:
+    def __init__(
+        self,
+        settings: ServeSettings,
+        admin: KafkaAdminClient,
+        stage: StageHealth,
+        instance: Instance,
+    ) -> None:
+        self._settings, self._admin, self._stage, self._instance = settings, admin, stage, instance
+        kafka, service, views = settings.kafka, settings.service, settings.counting.all
+        self._names = Names.of(kafka)
+        self._names_of = {view: Names.of(kafka, view) for view in views}
+        self._topics = Topics(admin, self._names, service, stage)
+        self._ledger = Ledger(kafka, admin)
+        generations = Generations(settings, admin, self._topics, self._ledger, stage)
+        self._watch = TopicWatch(admin, self._names, generations.open(instance.generation))
+        self._planner = Planner(kafka, views, admin, self._ledger, self._watch, instance)
+        self._schedule = Schedule[ScopeKey](service.snapshot_seconds, service.longest_batch_seconds)
+
+    def run(self) -> None:
+        kafka, names, instance = self._settings.kafka, self._names, self._instance
+        self._check_topics()
+        with ExitStack() as stack:
+            stack.callback(show_sizes, [])
+            stack.callback(show_progress, [], 0, 0, None)
+            readers = {
+                name: ViewReader(
+                    stack.enter_context(new_consumer(kafka, **FETCH)),
+                    self._names_of[name],
+                    homes(instance.generation, view.definition()),
+                    instance.latest,
+                )
+                for name, view in self._settings.counting.all.items()
+            }
+            timeout = self._settings.service.session_timeout_seconds
+            member = GroupMember(
+                kafka, names.miner_group, self._watch.partitions(names.log), timeout
+            )
+            ownership = stack.enter_context(closing(Ownership(member, self._admin)))
+            schedule, latest, stage = self._schedule, instance.latest, self._stage
+            partitions = Partitions(
+                ownership, self._fence, self._new_tasks, schedule, latest, stage
+            )
+            stack.callback(partitions.close)
+            chores = self._chores()
+            MinerLoop(partitions, readers, schedule, chores, latest, stage, instance.progress).run()
+
+    def _chores(self) -> Chores:
+        kafka, ledger = self._settings.kafka, self._ledger
+        own = {name: view.definition() for name, view in self._settings.counting.all.items()}
+        row_topics = [topic for names in self._names_of.values() for topic in names.row_topics]
+        return Chores(
+            self._check_topics,
+            self._begin_round,
+            partial(ledger.record_trim, self._instance.generation),
+            Trimmer(kafka, own, self._admin, ledger, self._watch, self._stage.beat).trim,
+            self._settings.service.checkpoint_seconds,
+            min(map(self._topics.retention_seconds, row_topics)),
+        )
+
+    def _fence(self, partition: int) -> Publisher:
+        transactional_id = self._names.miner_transactional_id(partition)
+        writer = Writer(self._settings.kafka, transactional_id, LONG_SECONDS)
+        return Publisher(writer, self._names_of, partition, self._stage.beat)
+
+    def _new_tasks(self, partition: int) -> list[Task]:
+        plans = self._planner.plans(partition, self._stage.check)
+        return [Task(plan, self._schedule, self._stage, self._instance.progress) for plan in plans]
+
+    def _check_topics(self) -> None:
+        outputs = (
+            topic for one in self._names_of.values() for topic in (one.snapshots, *one.row_topics)
+        )
+        self._watch.check_unchanged(self._names.log, self._names.ledger, *outputs)
+
+    def _begin_round(self) -> Round:
+        self._check_topics()
+        head = self._ledger.read()
+        if head.generation is None:
+            raise StaleError("The history was reset.")
+        return Round(now_milliseconds(), head.last_snapshot_id, head.generation.gaps)

@@ -1,0 +1,138 @@
+"""Which scopes a view has, and which of them are large enough to take one of its places."""
+
+import numpy as np
+
+from itemstream.input.events import DEFAULT_SCOPE, Events
+from itemstream.log.codec import factorize
+from itemstream.mining.rows import Flags, Longs
+from itemstream.mining.thresholds import Thresholds
+from itemstream.settings.views import ViewSettings
+from itemstream.views.lazy_miner import MinerFactory
+from itemstream.views.scope import Scope
+from itemstream.views.windows.base import Window
+
+# In place of a scope's index.
+TOMBSTONE, UNKNOWN, OVER_LIMIT = -1, -2, -3
+MOST_SMALL_SCOPES = 200_000
+
+
+class Scopes(dict[str, Scope]):
+    """A scope is small while it has had fewer records than any frequent itemset needs.
+
+    A small scope takes no place. It is shown, with its empty result, only among the first few.
+    """
+
+    def __init__(
+        self, settings: ViewSettings, window: Window, factory: MinerFactory, first_few: int
+    ) -> None:
+        mining = settings.mining
+        self.floor = Thresholds.parse(mining.min_support, mining.min_count, None).floor
+        self._limit = settings.windowing.max_scopes
+        self.waiting: set[str] = set()  # Large, and without a place.
+        self.shown: dict[str, Scope] = {}
+        self._by_scope = settings.by_scope
+        self._window, self._factory = window, factory
+        self._first_few = min(first_few, self._limit)
+        self._large = 0
+
+    def of_record(self, name: str | None) -> Scope | None:
+        """Give the scope that counts the records with this value at the scope path."""
+        return self.get((name or "") if self._by_scope else DEFAULT_SCOPE)
+
+    def is_small(self, scope: Scope) -> bool:
+        return scope.records < self.floor
+
+    def open(self, name: str) -> Scope:
+        if name not in self:
+            self[name] = Scope(name, self._window, self._factory)
+        return self[name]
+
+    def show(self, scope: Scope) -> None:
+        scope.is_shown, self.shown[scope.name] = True, scope
+
+    def set_records(self, scope: Scope, records: int) -> None:
+        self._large += self.is_small(scope) - (records < self.floor)
+        scope.records = records
+        if not self.is_small(scope):
+            self.show(scope)
+
+    def drop_idle_small_ones(self) -> list[str]:
+        idle = [
+            name
+            for name, scope in self.items()
+            if not (scope.has_counters or any(one.transactions for one in scope.windows.values()))
+        ]
+        for name in idle:
+            del self[name]
+        return idle
+
+    def route(self, events: Events, retracts: Flags, *, limited: bool) -> tuple[list[Scope], Longs]:
+        """Give the events' scopes, and each event's index among them. Places go in log order."""
+        names: list[str | None] = [DEFAULT_SCOPE]
+        places = np.zeros(len(events), np.int64)
+        if events.scopes is not None and self._by_scope:
+            names, places = factorize(events.scopes)
+        elif events.scopes is not None and None in events.scopes:
+            names.append(None)
+            places[:] = [name is None for name in events.scopes]
+        counted = np.flatnonzero(~retracts)
+        counts = np.bincount(places[counted], minlength=len(names)).tolist()
+        refused_from = self._admit(names, counts, places[counted], counted, limited)
+        scopes: list[Scope] = []
+        indexes = []
+        for name in names:
+            if name is None or name not in self:
+                indexes.append(TOMBSTONE if name is None else UNKNOWN)
+            else:
+                indexes.append(len(scopes))
+                scopes.append(self[name])
+        routes = np.array(indexes)[places]
+        if refused_from:
+            limits = np.full(len(names), len(events))
+            limits[list(refused_from)] = list(refused_from.values())
+            routes[np.arange(len(events)) >= limits[places]] = OVER_LIMIT
+        return scopes, routes
+
+    def _admit(
+        self, names: list[str | None], counts: list[int], places: Longs, rows: Longs, limited: bool
+    ) -> dict[int, int]:
+        """Open scopes, and count their records. Give the row from which each is refused, if any."""
+        refused_from = {}
+        steps = []  # (row, whether the scope turns large there or is only new, its place)
+        order, starts = None, np.cumsum([0, *counts]).tolist()
+        for place, name in enumerate(names):
+            scope = self.get(name or "")
+            if name in self.waiting:
+                refused_from[place] = 0
+            elif scope and not self.is_small(scope):
+                scope.records += counts[place]
+            elif counts[place]:
+                order = rows[np.argsort(places, kind="stable")] if order is None else order
+                steps.append((order[starts[place]], False, place))
+                lacking = self.floor - (scope.records if scope else 0)
+                if lacking <= counts[place]:
+                    steps.append((order[starts[place] + lacking - 1], True, place))
+        for row, turns_large, place in sorted(steps):
+            name = names[place] or ""
+            if place in refused_from:
+                continue
+            if turns_large and (self._large < self._limit or not limited):
+                self._large += 1
+                self.show(self[name])
+                self[name].records += counts[place]
+            elif turns_large or (name not in self and self._is_full(limited)):
+                refused_from[place] = row
+                if name in self:
+                    self.waiting.add(name)
+            else:
+                scope = self.open(name)
+                if limited and not scope.records and len(self.shown) < self._first_few:
+                    self.show(scope)
+                if scope.records + counts[place] < self.floor:
+                    scope.records += counts[place]
+        return refused_from
+
+    def _is_full(self, limited: bool) -> bool:
+        """Tell whether a new scope cannot even be kept as a small one."""
+        has_no_place = self.floor == 1 and self._large >= self._limit
+        return limited and (has_no_place or len(self) - self._large >= MOST_SMALL_SCOPES)
