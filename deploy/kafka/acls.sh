@@ -5,7 +5,7 @@
 #
 # What follows the principal goes to Kafka's own kafka-acls.sh. KAFKA_ACLS names another command
 # in its place, and KAFKA_ACLS=echo only prints. Topics and groups are named by the same
-# ITEMSTREAM_* variables as for the service.
+# ITEMSTREAM_* variables as for the service. VIEWS names any further views: VIEWS="chain week".
 set -euf
 
 usage() {
@@ -16,7 +16,13 @@ usage() {
 input=${ITEMSTREAM_INPUT_TOPIC:-transactions}
 output=${ITEMSTREAM_OUTPUT_TOPIC:-itemsets}
 group=${ITEMSTREAM_GROUP_ID:-$output}
-rows="$output $output.rules $output.changes"
+itemsets= rules= changes= snapshots=
+for view in "" ${VIEWS:-}; do
+    topic=$output${view:+.$view}
+    itemsets="$itemsets $topic" rules="$rules $topic.rules"
+    changes="$changes $topic.changes" snapshots="$snapshots $topic.snapshots"
+done
+rows="$itemsets $rules $changes"
 
 # Each line: the kind of resource, how its names match, the operations, and the names.
 acls() {
@@ -24,7 +30,7 @@ acls() {
     service) cat <<END
 topic            literal  Read,DescribeConfigs                    $input
 topic            literal  Create,Write,Alter,DescribeConfigs      $rows
-topic            literal  Create,Write,Alter,DescribeConfigs,Read $output.snapshots
+topic            literal  Create,Write,Alter,DescribeConfigs,Read $snapshots
 topic            literal  Create,Write,DescribeConfigs            $output.rejected
 topic            literal  Create,Write,Read,DescribeConfigs       $output.log $output.ledger
 topic            literal  Delete                                  $output.log
@@ -35,17 +41,17 @@ transactional-id prefixed Write                                   $group.ledger.
 END
         ;;
     show) cat <<END
-topic            literal  Read                                    $rows $output.snapshots
+topic            literal  Read                                    $rows $snapshots
 END
         ;;
     verify) cat <<END
-topic            literal  Read                                    $output $output.rules
-topic            literal  Read                                    $output.snapshots
+topic            literal  Read                                    $itemsets $rules
+topic            literal  Read                                    $snapshots
 topic            literal  Read                                    $output.log $output.ledger
 END
         ;;
     reset) cat <<END
-topic            literal  Read,Delete                             $output.snapshots
+topic            literal  Read,Delete                             $snapshots
 topic            literal  Delete                                  $output.log
 topic            literal  Read,Write                              $output.ledger
 group            literal  Delete                                  $group $group.miner

@@ -22,8 +22,7 @@ from itemstream.log.entry import LogEntry
 from itemstream.log.routing import pack
 from itemstream.mining.batch import Batch
 from itemstream.mining.warmup import compile_kernels
-from itemstream.settings.mining import MiningSettings
-from itemstream.settings.window import WindowSettings
+from itemstream.settings.views import ViewSettings
 from itemstream.views import checkpoint
 from itemstream.views.view import View
 from tests.benchmarks.bounds import megabytes
@@ -32,23 +31,25 @@ from tests.benchmarks.workloads import check, fresh, in_batches, resampled
 
 def events_of(baskets, scopes=None, ids=None):
     retracts = None if ids is None else np.zeros(len(ids), bool)
-    return Events(Batch.of(baskets), np.zeros(len(baskets), np.int64), scopes, ids, retracts)
+    zeros = np.zeros(len(baskets), np.int64)
+    arrival = {"watermarks": zeros, "sources": zeros, "timestamps": ids and zeros}
+    return Events(Batch.of(baskets), zeros, scopes, ids, retracts, **arrival)
 
 
 def through_the_log(scopes, events):
     """Encode, decode and mine one batch. Give its size in the log."""
-    values = [value for _, value in pack(LogEntry(events), 1, scoped=events.scopes is not None)]
+    values = [value for _, value in pack([LogEntry(events)], 1, scoped=False).parts]
     scopes.apply(list(enumerate(map(decode, values), scopes.position)))
     return sum(map(len, values))
 
 
 def sliding(scale, folder):
     size = int(100_000 * scale)
-    baskets, mining = resampled("retail", 11 * size), MiningSettings(min_support="0.1%")
-    windowed = View(WindowSettings(window=f"last:{size}"), mining, directory=folder)
-    landmark, log_start = View(WindowSettings(), mining), 0
+    baskets, mining = resampled("retail", 11 * size), {"min_support": "0.1%"}
+    windowed = View(ViewSettings(window=f"last:{size}", **mining), directory=folder)
+    landmark, log_start = View(ViewSettings(**mining)), 0
     for scopes in windowed, landmark:
-        scopes.catch_up()
+        scopes.go_live()
     gc.freeze()
     rows = []
     for window in in_batches(baskets, size):
@@ -59,7 +60,7 @@ def sliding(scale, folder):
                 start = time.perf_counter()
                 scopes.apply([(scopes.position, entry)])
                 seconds[which] += time.perf_counter() - start
-        if trim := windowed.trim(log_start):
+        if trim := windowed.trim():
             log_start = trim.start
         disk = sum(file.stat().st_size for file in folder.iterdir()) / 2**20
         rows.append((*seconds, disk, megabytes("RssAnon"), windowed.position - log_start))
@@ -78,11 +79,11 @@ def sliding(scale, folder):
 
 def ids(scale, folder):
     baskets, rng = resampled("retail", int(1_000_000 * scale)), random.Random(1)
-    mining = MiningSettings(min_support="1%")
-    plain, keyed = (View(WindowSettings(), mining, directory=folder) for _ in range(2))
+    settings = ViewSettings(min_support="1%")
+    plain, keyed = (View(settings, directory=folder) for _ in range(2))
     seconds, log_bytes, newest = np.zeros(2), np.zeros(2), {}
     for scopes in plain, keyed:
-        scopes.catch_up()
+        scopes.go_live()
     gc.freeze()
     for batch in in_batches(baskets, 20_000):
         keys = [str(uuid.UUID(int=rng.getrandbits(128))) for _ in batch]
@@ -106,9 +107,9 @@ def ids(scale, folder):
 def many_scopes(scale, folder):
     count = int(1_000 * scale)
     baskets, names = resampled("retail", 1_000 * count), [f"store-{n}" for n in range(count)]
-    new = partial(View, WindowSettings(), MiningSettings(), directory=folder)
+    new = partial(View, ViewSettings(), directory=folder)
     scopes = new()
-    scopes.catch_up()
+    scopes.go_live()
     gc.freeze()
     start = time.perf_counter()
     for batch in in_batches(baskets, 50 * count):
@@ -121,8 +122,8 @@ def many_scopes(scale, folder):
     start = time.perf_counter()
     checkpoint.save(scopes, folder / "checkpoint", "")
     middle = time.perf_counter()
-    loaded = checkpoint.load(new, folder / "checkpoint", "", 0, scopes.position)
-    loaded.catch_up()
+    loaded = checkpoint.load(new, folder / "checkpoint", "", range(scopes.position + 1)).view
+    loaded.go_live()
     end = time.perf_counter()
     for number in range(0, count, 10):
         check(loaded.scopes[names[number]].miner.snapshot(), baskets[number::count])

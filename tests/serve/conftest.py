@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from contextlib import nullcontext
 
 import pytest
 
@@ -17,7 +18,8 @@ from tests.support.waiting import eventually
 
 class Running:
     def __init__(self, settings, reader):
-        self.latest, self.health, self.error = LatestReports(), Health(), None
+        views = dict.fromkeys(settings.counting.all, False)
+        self.latest, self.health, self.error = LatestReports(views), Health(), None
         self._settings, self._reader = settings, reader
         self._before = _samples()
         self._stop = threading.Event()
@@ -29,6 +31,10 @@ class Running:
             serve(self._settings, self.latest, self.health, self._stop)
         except Exception as error:
             self.error = error
+
+    @property
+    def running(self):
+        return self._thread.is_alive()
 
     def metric(self, name, **labels):
         """Give how far a metric has moved since the start. The registry is the whole run's."""
@@ -46,22 +52,25 @@ class Running:
         self.wait_for(self.health.ready, lambda: self.health.ready().reason)
         return self
 
-    def snapshot(self, transactions, scope="all"):
+    def snapshot(self, transactions, scope="all", view="main"):
         """Wait until this instance has published that many transactions, and give the manifest."""
 
         def published():
-            answers = self.latest.published(scope)
+            answers = self.latest.published(scope, view)
             manifest = answers and answers.report.manifest
             return manifest if manifest and manifest.transactions == transactions else None
 
-        manifest = self.wait_for(published, lambda: f"{transactions}: {self.latest.manifests()}")
+        manifest = self.wait_for(
+            published, lambda: f"{transactions}: {self.latest.manifests(view)}"
+        )
         # A commit returns a moment before its records can be read.
-        eventually(lambda: self._is_readable(manifest), "the manifest in its topic")
+        with (
+            Reader(self._settings.kafka, view)
+            if view != "main"
+            else nullcontext(self._reader) as reader
+        ):
+            eventually(lambda: _is_readable(manifest, reader), "the manifest in its topic")
         return manifest
-
-    def _is_readable(self, manifest):
-        same_key = (one for one in self._reader.manifests() if one.key == manifest.key)
-        return any(one.snapshot_id >= manifest.snapshot_id for one in same_key)
 
     def refusal(self):
         """Wait for the service to stop by itself, and give its message."""
@@ -76,6 +85,11 @@ class Running:
         error, self.error = self.error, None
         if error:
             raise error
+
+
+def _is_readable(manifest, reader):
+    same_key = (one for one in reader.manifests() if one.key == manifest.key)
+    return any(one.snapshot_id >= manifest.snapshot_id for one in same_key)
 
 
 def _samples():

@@ -71,9 +71,9 @@ class Witness:
                 before = instance.metric(name)
                 instance.wait_for(lambda: instance.metric(name) > before, name)  # noqa: B023
 
-    def assert_exact(self, sent):
+    def assert_exact(self, sent, running=()):
         """Wait for the oracle's answer to the input, then check every snapshot on the way to it."""
-        self.wait_for_answer(sent)
+        self.wait_for_answer(sent, running)
         manifests = self.deployment.rows(self.names.snapshots)
         rows = {kind: self._rows_of(kind, manifests) for kind in ("itemsets", "rules", "changes")}
         answers = [
@@ -86,13 +86,16 @@ class Witness:
         else:
             self._assert_answers_to_the_log(manifests, answers, sent)
 
-    def wait_for_answer(self, sent):
+    def wait_for_answer(self, sent, running=()):
+        """`running` are services besides the deployment's own processes."""
         stores = Stores(self.capacity, sent)
         wanted = {store: stores.answer(store, **self.thresholds) for store in list(stores.held)}
         seen = {}
 
         def has_arrived():
-            assert any(one.running for one in self.deployment.instances), "No instance is left."
+            assert any(one.running for one in [*self.deployment.instances, *running]), (
+                "No instance is left."
+            )
             manifests = newest(reader.manifests())
             seen.clear()
             seen.update({one.scope: one.transactions for one in manifests})
