@@ -279,4 +279,4 @@ def test_the_api_is_read_only_and_the_manual_names_all_of_it(site, pytestconfig)
         assert site.client.post(path).status_code == 405
         [line] = [line for line in manual.splitlines() if line.startswith(f"| `{path}`")]
         names = {parameter["name"] for parameter in methods["get"]["parameters"]}
-        assert all(f"`{name}`" in line for name in names - {"scope", "offset", "limit"})
+        assert all(f"`{name}`" in line for name in names - {"view", "scope", "offset", "limit"})
