@@ -6,33 +6,33 @@ import numpy as np
 
 from itemstream import Miner
 from itemstream.mining.batch import Batch
+from itemstream.mining.limits import Limits
 from itemstream.mining.setcheck import closed_kernels
+from itemstream.mining.setcheck.closed import Budget
+from itemstream.mining.thresholds import Thresholds
 
 TIMES = 2**32
 
 
-def as_if_repeated(miner):
-    """Seed the counts that the miner would have after TIMES copies of its history."""
-    model = miner._model
-    trie, total = model.prefut.trie, miner.transactions * TIMES
-    for counts in model.prefut.item_counts, trie.count, model.lattice.support, trie.border_count:
-        counts *= TIMES
-    pairs = trie.pairs._counts
-    pairs[pairs > 0] *= TIMES
-    model.prefut._measure_border_peak()
-    model.lattice.min_count = miner._thresholds.min_count(total)
-    model.history = miner._history = replace(model.history, transactions=total, last_number=total)
-
-
-def test_a_pair_becomes_frequent_at_a_count_past_32_bits():
-    miner = Miner("50%", lower_support="50%")
+def test_a_pair_is_promoted_and_dated_at_a_count_past_32_bits():
+    miner = Miner(min_count=2)
     miner.update([["a", "b"], ["a"], ["b"], ["a"], ["b"]])
-    as_if_repeated(miner)
-    miner._model.lattice.min_count = TIMES + 2
-    miner._model._thresholds = replace(miner._thresholds, upper=0, floor=TIMES + 2)
+    # Seed the state that TIMES copies of these baskets would leave, at a threshold to match.
+    model, thresholds = miner._model, Thresholds.parse(None, TIMES + 2, None)
+    tracked, total = model.prefut.tracked, 5 * TIMES
+    tracked.watch_pairs(1, 1)
+    tracked.trie.border.arena.values[tracked.trie.border.reaching(1)] *= TIMES
+    tracked.item_counts *= TIMES
+    tracked.trie.counts = tracked.trie.counts * TIMES
+    model._thresholds = model.prefut._thresholds = thresholds
+    model.prefut.spend_safety_number()
+    model.history = miner._history = replace(model.history, transactions=total, last_number=total)
+    model._settle()
+    assert len(miner.snapshot().frequent) == 2
+
     summary = miner.update([["a", "b"]] * 3)
-    assert summary.transactions == 5 * TIMES + 3
-    assert (frozenset("ab"), "entered", TIMES + 2, 5 * TIMES + 2) in summary.maximal_changes
+    assert summary.transactions == total + 3
+    assert (frozenset("ab"), "entered", TIMES + 2, total + 2) in summary.maximal_changes
     assert miner.snapshot().frequent == {
         frozenset("a"): 3 * TIMES + 3,
         frozenset("b"): 3 * TIMES + 3,
@@ -59,6 +59,6 @@ def test_a_minimum_count_may_pass_32_bits():
 
 
 def test_the_closed_sets_threshold_rises_past_32_bits():
-    tally, heap = np.array([1, 2, 100, 0]), np.empty((3, 2), np.int64)
-    closed_kernels.admit_all(tally, heap, TIMES * np.array([3, 1, 4, 2]), np.ones(4, np.int64))
-    assert tally[closed_kernels.THRESHOLD] == 2 * TIMES + 1
+    budget, counts = Budget(1, 2, Limits(2)), TIMES * np.array([3, 1, 4, 2])
+    closed_kernels.admit_all(budget.tally, budget.heap, counts, np.ones(4, np.int64))
+    assert budget.threshold == 2 * TIMES + 1

@@ -8,11 +8,13 @@ import pytest
 from itemstream import Miner
 from itemstream.mining.batch import Batch
 from itemstream.mining.history.segments import History
+from itemstream.mining.limits import Limits
 from itemstream.mining.model import Model
-from itemstream.mining.prefut.rescan import Limits
 from itemstream.mining.prefut.updater import safety_number
-from itemstream.mining.setcheck.lattice import Relation, relation
+from itemstream.mining.rows import Family
+from itemstream.mining.setcheck.lattice import Lattice, Relation, relation
 from itemstream.mining.thresholds import Thresholds
+from tests.mining.plain import rows_of
 from tests.support import oracle
 from tests.support.streams import assert_exact
 
@@ -40,8 +42,8 @@ class Example:
         self.model.insert(self.added, np.zeros(len(self.added), np.int64))
 
     def tracked(self):
-        trie = self.model.prefut.trie
-        return spelled(trie.family(np.arange(len(trie)), trie.count).named(self.names))
+        nodes = self.model.answer.tracked
+        return spelled(nodes.family(np.arange(len(nodes))).named(self.names))
 
 
 @pytest.fixture
@@ -112,17 +114,15 @@ def test_insertions_build_the_lattice_of_section_3_3():
         assert spelled(miner.snapshot().closed) == nodes
 
 
-def test_the_shared_node_lies_below_all_three_transactions():
-    example = Example("123 345", "36", Thresholds.parse(None, 1, None))
-    example.insert()
-    trie, names = example.model.lattice.trie, list(example.tracked())
-
-    def below(node):
-        links = trie.subsets.take(np.array([node])).items.tolist()
-        return {names[link] for link in links}.union(*map(below, links))
-
-    assert below(names.index("36")) == {"3", "6"}
-    assert below(names.index("123")) & below(names.index("345")) == {"3"}
+def test_stepping_makes_the_shared_node_of_section_3_3_a_child_of_both_transactions():
+    lattice = Lattice(np.arange(7, dtype=np.int32), Family(rows_of([range(7)]), np.array([0])), 1)
+    lattice.insert(rows_of([[1, 2, 3], [3, 4, 5], [3, 6]]), 100)
+    nodes = lattice.nodes()
+    counts = spelled(nodes.family(np.arange(len(nodes))).named("0123456"))
+    assert counts == {"0123456": 0, "123": 1, "345": 1, "36": 1, "3": 3}
+    names = np.array(list(counts))
+    links = set(zip(names[nodes.supersets], names[nodes.subsets], strict=True))
+    assert {parent for parent, child in links if child == "3"} == {"123", "345", "36"}
 
 
 def test_item_3_joins_the_f_list_at_the_third_transaction_as_in_section_3_4():
@@ -141,4 +141,4 @@ def test_item_3_joins_the_f_list_at_the_third_transaction_as_in_section_3_4():
     ],
 )
 def test_the_five_relations(transaction, expected):
-    assert relation(3, len(transaction), len(set("123") & set(transaction))) == expected
+    assert relation(3, len(transaction), len(set("123") & set(transaction)), 1) == expected

@@ -8,7 +8,7 @@ import pytest
 from itemstream import Miner
 from itemstream.mining.batch import Batch
 from itemstream.mining.history import segments as history
-from itemstream.mining.prefut.rescan import Limits
+from itemstream.mining.limits import Limits
 from tests.support import oracle
 from tests.support.streams import assert_exact, drifting_baskets
 

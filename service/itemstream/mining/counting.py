@@ -1,17 +1,33 @@
 """Kernels that count items and itemsets in rows of transactions.
 
-`rank_of` maps an item to its rank in the trie, or to -1. Its last entry is -1 and stands for every
-later item too.
+`rank_of` maps an item to its rank, or to -1. Its last entry is -1 and stands for every later item
+too. Unsigned indexes spare Numba's test for negative ones, which would stop vectorisation.
 """
 
 import numpy as np
 
-from itemstream.mining.jit import kernel, popcount
-from itemstream.mining.rows import Ints, Longs
+from itemstream.mining.bitmaps import BLOCK, WORDS, count_bits, load
+from itemstream.mining.jit import kernel
+from itemstream.mining.rows import Ints, Longs, Rows
 
-# Transactions are counted a block at a time, as one bitmap for each item.
-WORDS = 16
-BLOCK = 64 * WORDS
+
+def ranking(items: Ints) -> Ints:
+    """Give the `rank_of` that numbers these items in their order."""
+    rank_of = np.full(items.max(initial=-1) + 2, -1, np.int32)
+    rank_of[items] = np.arange(len(items))
+    return rank_of
+
+
+def ranked(rows: Rows, rank_of: Ints, min_size: int = 0) -> Rows:
+    """Turn items into ranks, dropping those with none, and the rows left under `min_size`."""
+    return Rows(*_ranked(rows.offsets, rows.items, rank_of, min_size))
+
+
+def count_sets(rows: Rows, ranks: int, sets: Rows) -> Longs:
+    """Say how many of the ranked rows hold each set."""
+    none = np.zeros(len(sets), np.int64)
+    extensions = none, none, np.empty(0, np.int32), none
+    return count_extended(rows.offsets, rows.items, ranks, sets.offsets, sets.items, *extensions, 1)
 
 
 @kernel
@@ -34,7 +50,7 @@ def distinct_items(offsets: Longs, items: Ints, catalogue_size: int) -> tuple[Lo
 
 @kernel
 def count_items(items: Ints, rank_of: Ints, counts: Longs, sign: int) -> int:
-    """Add to each item's count. Give the highest count among the untracked items that changed."""
+    """Add to each item's count. Give the highest count among the unranked items that changed."""
     peak = 0
     for item in items:
         counts[item] += sign
@@ -43,126 +59,104 @@ def count_items(items: Ints, rank_of: Ints, counts: Longs, sign: int) -> int:
 
 
 @kernel
-def count_itemset(offsets: Longs, items: Ints, wanted: Ints) -> int:
-    """Count the rows that hold all the `wanted` items, which are distinct."""
-    long_patterns = wanted.max() + 1
-    is_wanted = np.zeros(long_patterns + 1, np.int8)
-    for item in wanted:
-        is_wanted[item] = 1
-    count = 0
+def _ranked(offsets: Longs, items: Ints, rank_of: Ints, min_size: int) -> tuple[Longs, Ints]:
+    """One flat loop: a loop for each row would end on a branch that cannot be predicted."""
+    index, last = np.uint64, np.uint32(len(rank_of) - 1)
+    ranks, before = np.empty(len(items) + 1, np.int32), np.empty(len(items) + 1, np.int64)
+    size = 0
+    for place in range(len(items)):
+        rank = rank_of[min(np.uint32(items[place]), last)]
+        ranks[index(size)], before[place] = rank, size
+        size += rank >= 0
+    before[-1] = size
+    kept_offsets, rows, dropped = np.zeros(len(offsets), np.int64), 0, 0
     for row in range(len(offsets) - 1):
-        found = 0
-        for place in range(offsets[row], offsets[row + 1]):
-            found += is_wanted[min(items[place], long_patterns)]
-        count += found == len(wanted)
-    return count
+        start, stop = before[index(offsets[row])], before[index(offsets[row + 1])]
+        if min_size > 1:
+            for place in range(index(start), index(stop)):
+                ranks[place - index(dropped)] = ranks[place]
+            dropped += (stop - start) * (stop - start < min_size)
+        kept_offsets[index(rows + 1)] = stop - dropped
+        rows += stop - start >= min_size
+    return kept_offsets[: rows + 1], ranks[: kept_offsets[rows]]
 
 
 @kernel
-def count_extensions(
+def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Longs]:
+    """Give, rank by rank, the rows that hold it: where each list starts, and the lists."""
+    index = np.uint64
+    starts, rows_from = np.zeros(ranks + 2, np.int64), np.zeros(len(items) + 1, np.int32)
+    for rank in items:
+        starts[index(rank + 2)] += 1
+    for rank in range(ranks):
+        starts[rank + 2] += starts[rank + 1]
+    for offset in offsets:
+        rows_from[index(offset)] += 1
+    holders, row = np.empty(len(items), np.int64), -1
+    for place in range(len(items)):
+        row, after = row + rows_from[place], index(items[place] + 1)
+        holders[index(starts[after])] = row
+        starts[after] += 1
+    return starts[:-1], holders
+
+
+@kernel
+def block_bitmaps(offsets: Longs, items: Ints, ranks: int) -> Longs:
+    """Give each rank's holders among at most BLOCK ranked rows."""
+    words = np.zeros(ranks * WORDS + 8, np.int64)
+    first = (-np.int64(words.ctypes.data) & 63) >> 3  # Loads are quicker within cache lines.
+    bitmaps = words[first : first + ranks * WORDS]
+    _flip_bits(offsets, items, bitmaps)
+    return bitmaps
+
+
+@kernel
+def _flip_bits(offsets: Longs, items: Ints, bitmaps: Longs) -> None:
+    for row in range(len(offsets) - 1):
+        word, bit = row >> 6, 1 << (row & 63)
+        for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            bitmaps[np.uint64(items[place] * WORDS + word)] ^= bit
+
+
+@kernel
+def count_extended(
     offsets: Longs,
     items: Ints,
-    rank_of: Ints,
     ranks: int,
-    parent: Ints,
-    label: Ints,
+    set_offsets: Longs,
+    set_ranks: Ints,
     starts: Longs,
-    extensions: Ints,
-) -> Longs:
-    """Count each trie node's itemset joined with each of its extensions.
-
-    Those of node `n` are the ranks `extensions[starts[n]:starts[n + 1]]`. The cost depends little
-    on how many of the sets a transaction holds, so long baskets are as cheap as short ones.
-    """
-    counts = np.zeros(len(extensions), np.int64)
-    nodes = np.empty(len(starts) - 1, np.int32)
-    extended = 0
-    for node in range(len(nodes)):
-        nodes[extended] = node
-        extended += starts[node] < starts[node + 1]
-    bitmaps = np.zeros((ranks + 1) * WORDS, np.int64)
-    for first in range(0, len(offsets) - 1, BLOCK):
-        block = offsets[first : first + BLOCK + 1]
-        _flip_bits(block, items, rank_of, bitmaps)
-        _count_block(bitmaps, nodes[:extended], parent, label, starts, extensions, counts)
-        if len(bitmaps) < 8 * (block[-1] - block[0]):
-            bitmaps[:] = 0
-        else:
-            _flip_bits(block, items, rank_of, bitmaps)
-    return counts
-
-
-@kernel
-def count_triangle(
-    offsets: Longs, items: Ints, rank_of: Ints, from_rank: int, ranks: int, sign: int, counts: Longs
-) -> int:
-    """Add to the triangular counts of all pairs whose higher rank is `from_rank` or more. Give the
-    highest of those counts."""
-    index, peak = np.uint64, 0
-    bitmaps = np.empty((ranks + 1) * WORDS, np.int64)
-    for first in range(0, len(offsets) - 1, BLOCK):
-        bitmaps[:] = 0
-        _flip_bits(offsets[first : first + BLOCK + 1], items, rank_of, bitmaps)
-        for high in range(from_rank, ranks):
-            row, own = high * (high - 1) >> 1, (high + 1) * WORDS
-            for low in range(high):
-                other, shared = (low + 1) * WORDS, 0
-                for word in range(WORDS):
-                    shared += popcount(bitmaps[index(own + word)] & bitmaps[index(other + word)])
-                counts[index(row + low)] += sign * shared
-                peak = max(peak, counts[index(row + low)])
-    return peak
-
-
-@kernel
-def _flip_bits(offsets: Longs, items: Ints, rank_of: Ints, bitmaps: Longs) -> None:
-    """Untracked items share the first bitmap, which nothing reads: that saves a branch."""
-    last = np.uint32(len(rank_of) - 1)
-    for row in range(len(offsets) - 1):
-        word, bit = WORDS + (row >> 6), 1 << (row & 63)
-        for place in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            rank = rank_of[min(np.uint32(items[place]), last)]
-            bitmaps[np.uint64(rank * WORDS + word)] ^= bit
-
-
-@kernel
-def _count_block(
-    bitmaps: Longs,
-    nodes: Ints,
-    parent: Ints,
-    label: Ints,
-    starts: Longs,
+    sizes: Longs,
     extensions: Ints,
     counts: Longs,
-) -> None:
-    # Unsigned indexes spare Numba's test for negative ones, which would stop vectorisation.
+    sign: int,
+) -> Longs:
+    """Give how many rows hold each set, and add to the `counts` of its extensions by one rank.
+
+    Those of set `n` are the `sizes[n]` from `starts[n]` on. The cost depends little on how many of
+    the sets a transaction holds, so long baskets are as cheap as short ones.
+    """
     index = np.uint64
-    holders = np.empty(WORDS, np.int64)
-    for node in nodes:
-        for word in range(WORDS):
-            holders[word] = -1
-        ancestor = node
-        while ancestor >= 0:
-            bitmap = (label[index(ancestor)] + 1) * WORDS
-            for word in range(WORDS):
-                holders[word] &= bitmaps[index(bitmap + word)]
-            ancestor = parent[index(ancestor)]
-        occupied = 0
-        for word in range(WORDS):
-            occupied |= (holders[word] != 0) << word
-        places = range(index(starts[node]), index(starts[node + 1]))
-        if popcount(occupied) > 3:
-            for place in places:
-                bitmap, shared = (extensions[place] + 1) * WORDS, 0
-                for word in range(WORDS):
-                    shared += popcount(holders[word] & bitmaps[index(bitmap + word)])
-                counts[place] += shared
-            continue
-        while occupied:
-            word = popcount((occupied & -occupied) - 1)
-            occupied &= occupied - 1
-            bits = holders[word]
-            for place in places:
-                counts[place] += popcount(
-                    bits & bitmaps[index((extensions[place] + 1) * WORDS + word)]
-                )
+    held = np.zeros(len(set_offsets) - 1, np.int64)
+    bitmaps = block_bitmaps(offsets[:1], items, ranks)
+    for first in range(0, len(offsets) - 1, BLOCK):
+        block = offsets[first : first + BLOCK + 1]
+        _flip_bits(block, items, bitmaps)
+        for node in range(index(len(held))):
+            start = index(set_offsets[node])
+            holders = load(bitmaps, set_ranks[start])
+            for place in range(start + index(1), index(set_offsets[node + index(1)])):
+                holders = holders & load(bitmaps, set_ranks[place])
+            total = count_bits(holders)
+            held[node] += total
+            for place in range(
+                index(starts[node]), index(starts[node] + sizes[node] * (total > 0))
+            ):
+                counts[place] += sign * count_bits(holders & load(bitmaps, extensions[place]))
+        if first + BLOCK >= len(offsets) - 1:
+            break
+        if len(bitmaps) < 16 * (block[-1] - block[0]):
+            bitmaps[:] = 0
+        else:
+            _flip_bits(block, items, bitmaps)
+    return held

@@ -68,6 +68,21 @@ class Catalogue(dict[RawItem, bytes]):
                 f"An item is text or a whole number, and a transaction a flat list ({error})."
             ) from None
 
+    def add_new(self, names: list[str]) -> NDArray[np.int32]:
+        """Number distinct spellings, all at once if each is a new name as it stands."""
+        if not (
+            "".join(names).isascii()
+            and list(map(str.strip, names)) == names
+            and self.keys().isdisjoint(names)
+            and {str}.issuperset(map(type, names))
+        ):
+            return Catalogue.numbers(self, names)
+        numbers = np.arange(len(self.names), len(self.names) + len(names), dtype=np.int32)
+        names = list(map(sys.intern, names))
+        self.update(zip(names, numbers.view("V4").tolist(), strict=True))
+        self.names += names
+        return numbers
+
     def find(self, name: str) -> int | None:
         """Give a known item's number, without adding an unknown one."""
         packed = self.get(name)

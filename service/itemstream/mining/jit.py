@@ -6,7 +6,9 @@ Numba's cache misses edits to a callee in another file, so kernels that call eac
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,3 +30,20 @@ def _popcount(_typing_context: Any, _word: Any) -> Any:
 
 
 popcount: Callable[[Any], int] = cast(Any, intrinsic)(_popcount)
+
+
+def _prefetch(_typing_context: Any, array: Any, _place: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cast(Any, cgutils).get_or_insert_function(
+            builder.module, kind, "llvm.prefetch.p0"
+        )
+        # For writing, to be kept in the nearer caches, of data.
+        builder.call(function, [address, *map(cgutils.int32_t, (1, 2, 1))])
+
+    return types.void(array, types.int64), emit
+
+
+prefetch: Callable[[Any, Any], None] = cast(Any, intrinsic)(_prefetch)

@@ -13,10 +13,10 @@ from itemstream.mining.counting import distinct_items
 from itemstream.mining.history import archive
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import RawItem
+from itemstream.mining.limits import Limits
 from itemstream.mining.model import Model
-from itemstream.mining.prefut.rescan import Limits
 from itemstream.mining.rows import Ints, Longs, Rows
-from itemstream.mining.setcheck.lattice import Flips
+from itemstream.mining.setcheck.f_list import Flips
 from itemstream.mining.snapshot import Snapshot
 from itemstream.mining.spellings import IndexedCatalogue
 from itemstream.mining.summary import Jump, Summary
@@ -28,7 +28,7 @@ _SPARE_NAMES = 20_000
 class Stats(NamedTuple):
     rescans: int  # Since the last bulk mine.
     trie_nodes: int
-    border_sets: int  # Those of three items or more.
+    border_sets: int  # Without the pairs that are below S_l.
     lattice_nodes: int
     history_bytes: int  # On disk.
     history_in_memory: bool  # The disk refused history, which is now kept in memory.
@@ -121,11 +121,10 @@ class Miner:
     def snapshot(self) -> Snapshot:
         model = self._current_model()
         return Snapshot(
-            model.lattice,
-            model.long_patterns,
+            model.answer,
             self._history,
             self._catalogue,
-            model.prefut.item_counts,
+            model.prefut.tracked.item_counts,
             self._limits.max_size,
         )
 
@@ -134,16 +133,10 @@ class Miner:
         stored = history.disk_bytes, history.in_memory, len(self._catalogue.names)
         if model is None:
             return Stats(0, 0, 0, 0, *stored, 0)
-        prefut, trie = model.prefut, model.prefut.trie
-        closed = (
-            len(model.long_patterns.family)
-            if model.long_patterns
-            else int(model.lattice.is_closed.sum())
-        )
+        prefut, trie = model.prefut, model.prefut.tracked.trie
         safety_left = max(prefut.f - prefut.c, 0)
-        return Stats(
-            prefut.rescans, len(trie), len(trie.border_count), closed, *stored, safety_left
-        )
+        closed = model.answer.closed_count()
+        return Stats(prefut.rescans, len(trie), len(trie.border), closed, *stored, safety_left)
 
     def export(self) -> Iterator[tuple[str, NDArray[Any]]]:
         """Give history as named arrays, for a checkpoint. They hold nothing of the thresholds."""
@@ -192,15 +185,15 @@ class Miner:
         self._history = model.history
         summary = Summary(
             self.transactions,
-            int(np.count_nonzero(model.lattice.is_frequent)),
-            model.maximal_count(),
+            model.answer.frequent_count(),
+            model.answer.maximal_count(),
             model.prefut.rescans > rescans,
             stepped,
             journal,
             self._catalogue.names,
         )
         if len(self._catalogue.names) >= self._review_catalogue_at:
-            self._forget_unused_items(model.prefut.item_counts)
+            self._forget_unused_items(model.prefut.tracked.item_counts)
         return summary
 
     def _forget_unused_items(self, item_counts: Longs) -> None:

@@ -88,6 +88,8 @@ class Family:
         return len(self.counts)
 
     def where(self, kept: Flags) -> Self:
+        if kept.all():
+            return self
         return type(self)(self.sets.take(np.flatnonzero(kept)), self.counts[kept])
 
     def named(self, names: Sequence[str]) -> dict[frozenset[str], int]:

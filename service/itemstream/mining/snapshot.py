@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
-from itemstream.mining.counting import count_itemset
+from itemstream.mining.answer import Answer
+from itemstream.mining.history.index import Query
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
 from itemstream.mining.listing import UNKNOWN
 from itemstream.mining.rows import Longs, Rows, row_keys
-from itemstream.mining.setcheck.closed import ClosedSets
-from itemstream.mining.setcheck.lattice import Lattice
 
 if TYPE_CHECKING:
     import pandas
@@ -53,10 +52,9 @@ class CountableHistory:
         if not numbers:
             yield self._history.transactions
         elif None not in numbers:
-            wanted = np.array(list(numbers), np.int32)
+            query = Query(Rows(np.array([0, len(numbers)]), np.array(list(numbers), np.int32)))
             for segment in self._history.segments:
-                rows = segment.read_live()
-                yield count_itemset(rows.offsets, rows.items, wanted)
+                yield int(np.count_nonzero(segment.holders(query)))
 
 
 class Snapshot:
@@ -69,22 +67,24 @@ class Snapshot:
 
     def __init__(
         self,
-        lattice: Lattice,
-        long_patterns: ClosedSets | None,
+        answer: Answer,
         history: History,
         catalogue: Catalogue,
         item_counts: Longs,
         max_size: int | None,
     ) -> None:
-        nodes = np.flatnonzero(lattice.is_frequent)
-        self._family = lattice.trie.family(nodes, lattice.support)
-        self._is_closed, self._is_maximal = lattice.is_closed[nodes], lattice.f_list[nodes]
-        self._long_patterns, self._depth = long_patterns, lattice.trie.depth
+        tracked, min_count, long_patterns = answer.tracked, answer.min_count, answer.closed_sets
+        nodes = np.flatnonzero(tracked.counts >= min_count)
+        nodes = nodes[np.argsort(tracked.sets.lengths[nodes].astype(np.uint8), kind="stable")]
+        self._family = tracked.family(nodes)
+        self._is_closed = tracked.is_closed(min_count)[nodes]
+        self._is_maximal = tracked.is_maximal(min_count)[nodes]
+        self._long_patterns, self._depth = long_patterns, answer.depth
         self._names = catalogue.names
 
         self.history = CountableHistory(history, catalogue)
         self.transactions = history.transactions
-        self.min_count = lattice.min_count
+        self.min_count = min_count
         self.max_size = max_size
         self.maximal_min_count = (
             self.min_count if long_patterns is None else long_patterns.min_count
@@ -159,7 +159,7 @@ class Snapshot:
         )
 
     def count(self, items: Iterable[RawItem]) -> int:
-        """Count any itemset, frequent or not, in one pass over history."""
+        """Count any itemset, frequent or not, through history's index."""
         return sum(self.history.count_in_steps(items))
 
     def to_pandas(self) -> "pandas.DataFrame":

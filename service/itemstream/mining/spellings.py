@@ -5,6 +5,7 @@ into one string is ten times cheaper, and a kernel then reads that.
 """
 
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,8 +42,10 @@ class IndexedCatalogue(Catalogue):
             self._grow()
         if self._known > known:
             new = np.flatnonzero(spellings >= known)
-            firsts = new[np.unique(spellings[new], return_index=True)[1]].tolist()
-            self._numbers[known : self._known] = super().numbers(map(values.__getitem__, firsts))
+            places = np.empty(self._known - known, np.int64)
+            places[spellings[new] - known] = new
+            texts = cast(list[str], list(map(values.__getitem__, places.tolist())))
+            self._numbers[known : self._known] = self.add_new(texts)
         return self._numbers.take(spellings)
 
     def _intern(self, text: _Bytes, spellings: Ints) -> bool:

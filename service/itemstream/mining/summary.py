@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from itemstream.mining.rows import Family
-from itemstream.mining.setcheck.lattice import Flips
+from itemstream.mining.setcheck.f_list import Flips
 
 
 class MaximalChange(NamedTuple):
@@ -21,7 +21,8 @@ class MaximalChange(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Jump:
-    """The maximal sets before and after a change that was not taken step by step."""
+    """The maximal sets before and after a change that was not taken step by step. Those that are
+    in both may be left out."""
 
     before: Family
     after: Family

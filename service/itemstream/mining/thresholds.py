@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from math import ceil
 from numbers import Integral
 from typing import Self
 
@@ -12,6 +13,10 @@ Support = float | str | Fraction | Decimal
 DEFAULT_MIN_SUPPORT = Fraction(1, 100)
 DEFAULT_MIN_COUNT = 10
 DEFAULT_MAX_ITEMSETS = 250_000
+# From S_u down to S_l, as a share of S_u. A wider gap makes rescans rarer and the trie larger,
+# which pays once history is long.
+_WIDEST_GAP = 0.1
+_WIDEST_GAP_FROM = 500_000  # Transactions.
 MOST_COUNT = 2**62
 MOST_SETS = 2**31 - 1  # Node numbers have 31 bits.
 
@@ -70,6 +75,14 @@ class Thresholds:
 
     def min_count(self, transactions: int) -> int:
         return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))
+
+    def lower_count(self, min_count: int, transactions: int) -> int:
+        """Give S_l as a count. It changes what mining costs, never what it finds."""
+        if self.lower is not None:
+            return max(min(ceil(self.lower * transactions), min_count), 1)
+        gap = _WIDEST_GAP * min(0.2 + transactions / _WIDEST_GAP_FROM, 1)
+        # Counts near 100% vary less, and the family below them grows faster.
+        return max(min_count - round(min_count * (1 - float(self.upper)) * gap), 1)
 
     def most_transactions(self, min_count: int) -> int:
         """Give the most transactions for which `upper`, if above 0, asks no more than this."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
+from itemstream.mining.history.files import gather
 from itemstream.mining.miner import Miner
 from itemstream.mining.prefut.pairs import PairCounts
 from itemstream.mining.rows import Rows
@@ -30,11 +31,18 @@ def compile_kernels(announce: Callable[[], None], check: Callable[[], None] = la
     """Run every kernel once. If any has to be compiled, which is slow, `announce` is called once,
     and `check`, which may raise, before each."""
     with event.install_listener("numba:compile", _FirstCompile(announce, check)):
-        miner = Miner(min_count=1, max_itemsets=10)
-        miner.update([["a", "b", "c"]])
-        miner.update([["a", "b", "d", "e"]])
+        miner = Miner(min_count=2, max_itemsets=20)
+        for baskets in ["abc"] * 2, ["abcde"] * 2, ["ab", "de"] * 9, *[["abdf"]] * 3:
+            miner.update(map(list, baskets))
+        miner.retract([1])
         miner.snapshot().count(["a"])
-        ranks = np.arange(4, dtype=np.int32)
-        rows = Rows(np.arange(0, 41, 4), np.tile(ranks, 10))
-        PairCounts(ranks=4, limit=6).add(rows, ranks)
-        PairCounts(ranks=40, limit=6).add(rows, ranks)
+        miner.defer()
+        miner.update(map(list, ["abcde"] * 20))
+        miner.catch_up()
+        miner.update(map(list, ["abcdf"]))
+        miner.update(map(list, ["abcdf"]))
+        # These kernels wait for more items, or for a longer history.
+        gather(np.zeros(1, np.int32), np.zeros(0, np.uint16), False, np.zeros(0, np.int64))
+        pairs, ranks = PairCounts(level=1, limit=9), np.arange(4, dtype=np.int32)
+        pairs.add([Rows(np.array([0, 4]), ranks)], 40, 0, 9)
+        pairs.prune(np.arange(40) > 0, ranks[:0], ranks[:0])

@@ -1,10 +1,6 @@
 """The transactions that a rescan may need: all but the newest lie on disk, in segments."""
 
-import os
-import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,47 +8,12 @@ from typing import Self
 import numpy as np
 
 from itemstream.errors import UsageError
+from itemstream.mining.history.files import SegmentFile
+from itemstream.mining.history.index import MOST_ROWS, Query
 from itemstream.mining.rows import Flags, Ints, Longs, Rows
 
 # Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
 SEGMENT_WEIGHT = 1 << 17
-
-
-class SegmentFile:
-    """Rows in a scratch file, which is removed when nothing refers to it any more."""
-
-    def __init__(self, rows: Rows, directory: Path | None) -> None:
-        self._rows, self._items = len(rows), len(rows.items)
-        self._item_type = np.min_scalar_type(rows.items.max(initial=0))
-        content = rows.offsets.astype(np.int32).tobytes()
-        content += rows.items.astype(self._item_type).tobytes()
-        content += bytes(-len(content) % 8)
-        self.size, self._checksum = len(content), _checksum(content)
-        if directory is not None:
-            directory.mkdir(parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(".history", "itemstream-", directory)
-        self._path = Path(name)
-        weakref.finalize(self, _remove, self._path, os.getpid())
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-
-    def read(self) -> Rows:
-        content = self._path.read_bytes()
-        if len(content) != self.size or _checksum(content) != self._checksum:
-            raise OSError(f"The scratch file {self._path} was changed while it was in use.")
-        offsets = np.frombuffer(content, np.int32, self._rows + 1)
-        items = np.frombuffer(content, self._item_type, self._items, offsets.nbytes)
-        return Rows(offsets.astype(np.int64), items.astype(np.int32))
-
-
-def _checksum(content: bytes) -> int:
-    return int(np.frombuffer(content, np.uint64).sum())
-
-
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child must leave its parent's history alone.
-        with suppress(OSError):
-            path.unlink()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,12 +32,23 @@ class Segment:
         return np.ones(self.length, np.bool_) if self.live is None else self.live.copy()
 
     def read_live(self) -> Rows:
-        return self.read() if self.live is None else self.read().take(np.flatnonzero(self.live))
+        return self.read() if self.live is None else self.store.take(np.flatnonzero(self.live))
+
+    def holders(self, query: Query) -> Flags:
+        """Flag the live rows that hold any of the query's sets."""
+        store = self.store
+        index = query.index_of(store) if isinstance(store, Rows) else store.index()
+        found = query.holders(index, self.length)
+        return found if self.live is None else found & self.live
 
     @property
     def is_open(self) -> bool:
         store = self.store
-        return isinstance(store, Rows) and len(store) + len(store.items) < SEGMENT_WEIGHT
+        return (
+            isinstance(store, Rows)
+            and len(store) + len(store.items) < SEGMENT_WEIGHT
+            and len(store) < MOST_ROWS // 2
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -97,11 +69,19 @@ class History:
             self.heartbeat()
             yield segment.read_live()
 
+    def holding(self, sets: Rows) -> Iterator[Rows]:
+        """Give the transactions that hold any of these sets, found through the index."""
+        query = Query(sets)
+        for segment in self.segments:
+            self.heartbeat()
+            if len(rows := np.flatnonzero(segment.holders(query))):
+                yield segment.store.take(rows)
+
     def appended(self, rows: Rows) -> Self:
         history, start = self, 0
         while start < len(rows):
             stop = int(np.searchsorted(rows.offsets, rows.offsets[start] + SEGMENT_WEIGHT))
-            stop = min(stop, start + SEGMENT_WEIGHT, len(rows))
+            stop = min(stop, start + min(SEGMENT_WEIGHT, MOST_ROWS // 2), len(rows))
             history = history._extended(rows.span(start, stop))
             start = stop
         return history
@@ -153,7 +133,7 @@ class History:
     def read(self, numbers: Longs) -> Rows:
         """Give the transactions with these numbers, in this order."""
         groups = list(self._by_segment(numbers))
-        found = Rows.join([self.segments[index].read().take(rows) for index, rows in groups])
+        found = Rows.join([self.segments[index].store.take(rows) for index, rows in groups])
         return found.take(np.argsort(np.argsort(numbers)))
 
     def without(self, numbers: Longs) -> Self:

@@ -1,103 +1,115 @@
-"""Kernels that grow the trie by a level: the paper's Trie_gen, and what follows from it.
+"""Kernels that follow the trie's links: the paper's Trie_gen, and its reverse.
 
-`starts` and `labels` are the trie's children, as in `Trie.children`.
+Node n's set is `ranks[offsets[n]:offsets[n + 1]]`, falling, and `subsets` gives beside each rank
+the node without it. `above` lists each node's tracked supersets, oldest first: see `Trie`.
 """
 
 import numpy as np
 
 from itemstream.mining.jit import kernel
-from itemstream.mining.rows import Ints, Longs
+from itemstream.mining.rows import Flags, Ints, Longs
 
-UNKNOWN = -1
+Above = tuple[Longs, Longs, Ints, Longs]  # Starts, sizes, the added ranks, the nodes.
 
 
 @kernel
 def trie_gen(
-    first: int, link_starts: Longs, links: Ints, starts: Longs, labels: Ints, ranks: int, limit: int
-) -> tuple[Longs, Ints]:
-    """Extend each node from `first` on by every rank that leaves all subsets tracked.
+    nodes: Longs, offsets: Longs, ranks: Ints, subsets: Ints, above: Above, items: int, limit: int
+) -> tuple[Longs, Ints, Ints, Ints]:
+    """Extend each node by every rank that gives a set whose other subsets are older nodes.
 
-    Those are the ranks that each of the node's subsets has as a child. It stops, with `limit` + 1
-    candidates, as soon as there are too many.
+    So each candidate is found once, from its newest subset. Gives where each node's candidates
+    start, the ranks that they add, and their parents and last ranks in the trie. It stops after
+    the node that makes them more than `limit`.
     """
-    nodes = len(link_starts) - 1
+    index = np.uint64
+    starts, sizes, added, supersets = above
     most = 0
-    for node in range(first, nodes):
-        most += node - ranks - starts[links[link_starts[node + 1] - 1]]
-    offsets = np.zeros(nodes + 1, np.int64)
-    found = np.empty(min(most, limit + 1), np.int32)
-    cursors = np.empty(link_starts[nodes] - link_starts[nodes - 1], np.int64)
-    size = 0
-    for node in range(first, nodes):
-        own = link_starts[node]
-        for link in range(len(cursors)):
-            cursors[link] = starts[links[own + link]]
-        # The last link is the parent, whose earlier children are the only ones to try.
-        for sibling in range(cursors[-1], node - ranks):
-            rank, everywhere = labels[sibling], True
-            for link in range(len(cursors) - 1):
-                place, stop = cursors[link], starts[links[own + link] + 1]
-                while place < stop and labels[place] < rank:
-                    place += 1
-                cursors[link] = place
-                if place == stop or labels[place] != rank:
-                    everywhere = False
+    for node in nodes:
+        most += min(sizes[subsets[offsets[node]]], sizes[subsets[offsets[node + 1] - 1]])
+    most = min(most, limit + items) + 1
+    found, parents = np.empty(most, np.int32), np.empty(most, np.int32)
+    labels, found_starts = np.empty(most, np.int32), np.zeros(len(nodes) + 1, np.int64)
+    stamps, sibling = np.zeros(items, np.int64), np.empty(items, np.int32)
+    size = stamp = 0
+    for each in range(len(nodes)):
+        node, end = nodes[each], size
+        last = offsets[node + 1] - 1
+        for link in range(last, offsets[node] - 1, -1):
+            start, end, stamp = starts[subsets[link]], size, stamp + 1
+            for place in range(index(start), index(start + sizes[subsets[link]])):
+                if supersets[place] >= node:
                     break
-            if everywhere:
-                found[size] = rank
-                size += 1
-                if size > limit:
-                    return offsets, found
-        offsets[node + 1] = size
-    return offsets, found[:size]
-
-
-@kernel
-def find_known(
-    offsets: Longs, candidates: Ints, old_node: Longs, old_rank: Ints, starts: Longs, labels: Ints
-) -> Longs:
-    """Give each candidate's place among an older trie's extensions, or UNKNOWN.
-
-    `old_node` and `old_rank` map to that trie, with UNKNOWN for what it lacked, and keep order.
-    """
-    places = np.full(len(candidates), UNKNOWN, np.int64)
-    for node in range(len(offsets) - 1):
-        if old_node[node] == UNKNOWN:
-            continue
-        place, stop = starts[old_node[node]], starts[old_node[node] + 1]
-        for candidate in range(offsets[node], offsets[node + 1]):
-            rank = old_rank[candidates[candidate]]
-            while place < stop and labels[place] < rank:
-                place += 1
-            if place < stop and labels[place] == rank:
-                places[candidate] = place
-    return places
+                rank = index(added[place])
+                if link == last:
+                    stamps[rank], sibling[rank] = stamp, supersets[place]
+                elif stamps[rank] == stamp - 1:
+                    stamps[rank] = stamp
+                    if link == offsets[node]:
+                        found[index(end)] = rank
+                        end += 1
+        for new in range(size, end):
+            parents[new] = node if found[new] < ranks[last] else sibling[found[new]]
+            labels[new] = min(found[new], ranks[last])
+        size = found_starts[each + 1] = end
+        stamp += 1
+        if size > limit:
+            found_starts = found_starts[: each + 2]
+            break
+    return found_starts, found[:size], parents[:size], labels[:size]
 
 
 @kernel
 def link_subsets(
     parents: Ints,
-    added: Ints,
-    size: int,
-    link_starts: Longs,
-    links: Ints,
-    starts: Longs,
     labels: Ints,
-    ranks: int,
-) -> Ints:
-    """Give, for each new set of `size` items, its `size` subsets that are one item shorter."""
-    found = np.empty(len(parents) * size, np.int32)
+    size: int,
+    offsets: Longs,
+    ranks: Ints,
+    subsets: Ints,
+    above: Above,
+    singles: Ints,
+) -> tuple[Ints, Ints]:
+    """Give the ranks and the subsets of new sets of `size` items."""
+    starts, _, added, supersets = above
+    new_ranks = np.empty(len(parents) * size, np.int32)
+    new_subsets = np.empty(len(parents) * size, np.int32)
     for new in range(len(parents)):
-        found[new * size] = added[new]  # Stands for a pair, whose parent has no links.
-        found[new * size + size - 1] = parents[new]
-        own = link_starts[parents[new]]
-        for link in range(link_starts[parents[new] + 1] - own):
-            low, high = starts[links[own + link]], starts[links[own + link] + 1]
-            while low < high:
-                middle = (low + high) >> 1
-                if labels[middle] < added[new]:
-                    low = middle + 1
-                else:
-                    high = middle
-            found[new * size + link] = ranks + low
-    return found
+        own, label = offsets[parents[new]], labels[new]
+        for link in range(size - 1):
+            subset = singles[label]
+            if size > 2:
+                place = np.uint64(starts[subsets[own + link]])
+                while added[place] != label:
+                    place += np.uint64(1)
+                subset = supersets[place]
+            new_ranks[new * size + link], new_subsets[new * size + link] = ranks[own + link], subset
+        new_ranks[new * size + size - 1], new_subsets[new * size + size - 1] = label, parents[new]
+    return new_ranks, new_subsets
+
+
+@kernel
+def keep_their_subsets(
+    parents: Ints,
+    labels: Ints,
+    offsets: Longs,
+    subsets: Ints,
+    above: Above,
+    kept: Flags,
+    items: int,
+) -> Flags:
+    """Flag the border sets of three items or more, grouped by parent, that lose no subset."""
+    index = np.uint64
+    starts, sizes, added, supersets = above
+    whole, lost_by = np.zeros(len(parents), np.bool_), np.full(items + 1, -1, np.int32)
+    for each in range(len(parents)):
+        parent = parents[each]
+        if not kept[parent]:
+            continue
+        if each == 0 or parent != parents[each - 1]:
+            for subset in subsets[offsets[parent] : offsets[parent + 1]]:
+                for place in range(index(starts[subset]), index(starts[subset] + sizes[subset])):
+                    lost = not kept[index(supersets[place])]
+                    lost_by[index((added[place] + 1) * lost)] = parent
+        whole[each] = lost_by[labels[each] + 1] != parent
+    return whole

@@ -8,20 +8,18 @@ The paper's nine cases class a set as large, pre-large or small, in history and 
     8-9  small, and not large in the batch: it cannot be large
 
 As printed, the algorithm forgets the sets of cases 7 and 8 and so loses frequent ones. Here the
-negative border keeps their counts, and a rescan leaves every untracked set below S_l.
+negative border (Thomas et al.) keeps their counts.
 """
 
 from fractions import Fraction
 
 import numpy as np
 
-from itemstream.mining.counting import BLOCK, count_items
 from itemstream.mining.history.segments import History
-from itemstream.mining.prefut.lower_threshold import LowerThreshold
-from itemstream.mining.prefut.pairs import TooManyPairsError
-from itemstream.mining.prefut.rescan import Limits, rescan
-from itemstream.mining.prefut.trie import Trie
-from itemstream.mining.rows import Longs, Rows
+from itemstream.mining.limits import Limits
+from itemstream.mining.prefut.rescan import deepen, rescan
+from itemstream.mining.prefut.tracked import Tracked
+from itemstream.mining.rows import Rows
 from itemstream.mining.thresholds import Thresholds
 
 SPENT = -1
@@ -36,117 +34,64 @@ class PreFut:
     """Counts every tracked set. `cover` then makes sure that no frequent one is untracked."""
 
     def __init__(self, thresholds: Thresholds, limits: Limits) -> None:
-        self._thresholds, self._limits = thresholds, limits
-        self._lower = LowerThreshold(thresholds, limits.max_itemsets)
-        self.item_counts: Longs = np.zeros(0, np.int64)
-        self.trie = Trie.of_items(np.empty(0, np.int32), self.item_counts)
+        self._thresholds = thresholds
+        self.tracked = Tracked(limits)
         self.rescans = 0
         self.f = SPENT  # The safety number, as of the last look at the border.
         self.c = 0  # Transactions inserted since then.
-        self._awaiting_border: list[Rows] = []
-        self._awaiting = 0
-        self._border_peak = 0  # No untracked set has a higher count, once nothing awaits.
-        self._lower_count = 1
+        self._covered_from: int | None = None  # The count last covered, if nothing changed since.
 
     def insert(self, rows: Rows) -> None:
-        self._count_cases_1_to_6(rows, 1)
-        self.c += len(rows)
-        # The border is only needed once the safety number is spent, so small batches wait and
-        # are counted together.
-        self._awaiting_border.append(rows)
-        self._awaiting += len(rows)
-        if self._awaiting >= BLOCK or len(self._awaiting_border) >= 64:
-            self._catch_up_border()
+        self.tracked.insert(rows)
+        self.c, self._covered_from = self.c + len(rows), None
 
     def remove(self, rows: Rows) -> None:
-        self._catch_up_border()
-        self._count_cases_1_to_6(rows, -1)
-        self._count_cases_7_to_9(rows, -1)
+        self.tracked.remove(rows)
         self.spend_safety_number()
 
     def spend_safety_number(self) -> None:
         """It rests on the threshold rising with every insert, which removals break."""
-        self.f = SPENT
+        self.f, self._covered_from = SPENT, None
 
-    def cover(self, history: History, min_count: int) -> bool:
+    def cover(self, history: History, min_count: int) -> None:
         """Track every set that was frequent at some time in the last batch, whose lowest
-        threshold was `min_count`. Say whether they all fit."""
-        if self.c <= self.f:
-            return True
-        self._catch_up_border()
-        if not self.trie.is_whole or self._case_7_reached(min_count) or self._is_mostly_small():
-            self._rescan(history, min_count)
-        self.c = 0
-        self.f = self._renewed_safety_number(history.transactions) if self.trie.is_whole else SPENT
-        return self.trie.is_whole
+        threshold was `min_count`, or cut the trie at the largest size that fits."""
+        tracked, d = self.tracked, history.transactions
+        if (self.c <= self.f and not tracked.cut) or min_count == self._covered_from:
+            return
+        lower = self._thresholds.lower_count(min_count, d)
+        tracked.catch_up()
+        tracked.watch_pairs(lower, min_count)
+        tracked.evict_if_worthwhile(lower)
+        items, places = tracked.border_from(lower)
+        counts = np.concatenate(
+            [tracked.item_counts[items], tracked.trie.border.arena.values[places]]
+        )
+        # Every untracked set has a subset in the border, so the border's peak answers for all.
+        peak = int(counts.max(initial=lower - 1))
+        if peak >= min_count:  # Case 7.
+            peak = rescan(tracked, history, min_count, lower, items, places) - 1
+            self.rescans += 1
+        if self._may_go_deeper(min_count):
+            deepen(tracked, history, min_count)
+            self.rescans, peak = self.rescans + 1, min_count - 1
+        peak = max(peak, tracked.pairs.level - 1 if tracked.pairs else 0)
+        self.c, self._covered_from = 0, min_count
+        self.f = SPENT if tracked.cut else self._safety_number(peak, d)
 
-    def _count_cases_1_to_6(self, rows: Rows, sign: int) -> None:
-        needed = int(rows.items.max(initial=-1)) + 1
-        if needed > len(self.item_counts):
-            more = np.zeros(needed + needed // 4 - len(self.item_counts), np.int64)
-            self.item_counts = np.concatenate([self.item_counts, more])
-        peak = count_items(rows.items, self.trie.rank_of, self.item_counts, sign)
-        self._border_peak = max(self._border_peak, peak)
-        trie, singles = self.trie, len(self.trie.items)
-        trie.count[:singles] = self.item_counts[trie.items]
-        if len(trie) > singles:
-            trie.count[singles:] += sign * trie.count_extensions(rows, trie.children)
-
-    def _catch_up_border(self) -> None:
-        if self._awaiting_border:
-            self._count_cases_7_to_9(Rows.join(self._awaiting_border), 1)
-            self._awaiting_border, self._awaiting = [], 0
-
-    def _count_cases_7_to_9(self, rows: Rows, sign: int) -> None:
-        trie = self.trie
-        if len(trie.border_count):
-            trie.border_count += sign * trie.count_extensions(rows, trie.border)
-            self._border_peak = max(self._border_peak, int(trie.border_count.max()))
-        if trie.pairs is not None:
-            try:
-                self._border_peak = max(self._border_peak, trie.pairs.add(rows, trie.rank_of, sign))
-            except TooManyPairsError:
-                trie.pairs, trie.is_whole, self.f = None, False, SPENT
-
-    def _case_7_reached(self, min_count: int) -> bool:
-        """Every untracked set has a subset in the border, so the border's peak answers for all."""
-        if self._border_peak >= min_count:
-            self._measure_border_peak()  # Removals may have lowered it.
-        return self._border_peak >= min_count
-
-    def _measure_border_peak(self) -> None:
-        trie = self.trie
-        untracked = self.item_counts.copy()
-        untracked[trie.items] = 0
-        self._border_peak = max(
-            int(untracked.max(initial=0)),
-            int(trie.border_count.max(initial=0)),
-            0 if trie.pairs is None else trie.pairs.peak(),
+    def _may_go_deeper(self, min_count: int) -> bool:
+        cut, counts = self.tracked.cut, self.tracked.trie.counts
+        if cut is None:
+            return False
+        longer = np.count_nonzero(cut.counts >= min_count + cut.removed)
+        return bool(
+            np.count_nonzero(counts >= min_count) + longer <= self.tracked.limits.max_itemsets
         )
 
-    def _is_mostly_small(self) -> bool:
-        """Sets that turned small (cases 3 and 6) stay until evicting them is worth a rescan."""
-        small = int(np.count_nonzero(self.trie.count < self._lower_count))
-        return small > len(self.trie) // 2 + 100
-
-    def _rescan(self, history: History, min_count: int) -> None:
-        old = self.trie
-        for lower in self._lower.attempts(min_count, history.transactions):
-            self.trie = rescan(old, history, self.item_counts, lower, self._limits)
-            if self.trie.is_whole:
-                self._lower.adapt(self.trie.count, min_count, history.transactions)
-                break
-            if self.trie.depth > old.depth:
-                old = self.trie
-        self.rescans += 1
-        self._measure_border_peak()
-
-    def _renewed_safety_number(self, d: int) -> int:
+    def _safety_number(self, peak: int, d: int) -> int:
         thresholds = self._thresholds
-        self._lower_count = self._lower.count(thresholds.min_count(d), d)
         # Any S_l above the border's peak gives a true f. The peak itself gives the largest.
-        lower = Fraction(self._border_peak + 1, max(d, 1))
-        if thresholds.lower is not None and self._border_peak < thresholds.lower * d:
+        lower = Fraction(peak + 1, max(d, 1))
+        if thresholds.lower is not None and peak < thresholds.lower * d:
             lower = thresholds.lower
-        until_floor = thresholds.floor - 1 - self._border_peak
-        return max(safety_number(thresholds.upper, lower, d), until_floor)
+        return max(safety_number(thresholds.upper, lower, d), thresholds.floor - 1 - peak)

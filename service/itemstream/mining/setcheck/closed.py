@@ -4,16 +4,24 @@ A 40-item basket bought twice makes a trillion frequent sets but one closed set.
 prefix-preserving closure extension, on bitmaps over the holders of each set's rarest item.
 """
 
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
+from itemstream.mining.counting import list_holders, ranked, ranking
 from itemstream.mining.history.segments import History
-from itemstream.mining.prefut.rescan import Limits, rescan
-from itemstream.mining.prefut.trie import Trie
+from itemstream.mining.limits import Limits
+from itemstream.mining.prefut.tracked import Tracked
 from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows, offsets_of
 from itemstream.mining.setcheck import closed_kernels as kernels
-from itemstream.mining.setcheck.lattice import Lattice
+from itemstream.mining.thresholds import MOST_COUNT
+
+_FEW_ROWS = 4096
+_LONG_ROW = 1000  # Items.
+_NO_SETS = np.empty(0, np.int64)
+_NO_RANKS = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,110 +36,113 @@ class ClosedSets:
         return self.family.where(self.is_maximal)
 
 
-def mine_closed(
-    lattice: Lattice, history: History, item_counts: Longs, limits: Limits
-) -> ClosedSets:
-    """Find the closed sets at the lowest threshold, from the lattice's up, at which they fit.
-
-    The lattice already has those shorter than its trie is deep, so only the others are mined. They
-    consist of the items in the trie's longest sets, and occur only where that many of them meet.
-    """
-    trie = lattice.trie
-    sizes = np.maximum(trie.subsets.lengths, 1)
-    short = np.flatnonzero(lattice.is_closed & lattice.is_frequent & (sizes < trie.depth))
-    longest = trie.family(np.flatnonzero(sizes == trie.depth), trie.count).sets
-    items = (
-        np.unique(longest.items) if trie.depth else np.flatnonzero(item_counts >= lattice.min_count)
-    )
-    items = items[np.argsort(-item_counts[items], kind="stable")].astype(np.int32)
-
-    budget = _Budget(lattice.min_count, limits)
-    kernels.admit_all(budget.tally, budget.heap, trie.count[short], sizes[short])
-    search = _Search(history, Trie.of_items(items, item_counts), trie.depth, budget)
-    # Common items come first: their sets have the high counts that raise the threshold early.
-    branches = [search.branch(rank) for rank in range(len(items))]
-    found = np.concatenate([_NO_SETS, *(found for found, _ in branches)])
-    ranks = np.concatenate([_NO_RANKS, *(ranks for _, ranks in branches)])
-
-    threshold = budget.threshold
-    long = Family(Rows(offsets_of(found[:, kernels.SIZE]), items[ranks]), found[:, kernels.COUNT])
-    family = Family.join([trie.family(short, trie.count), long])
-    short_is_maximal = Lattice(trie, trie.count, threshold).f_list[short]
-    is_maximal = np.concatenate([short_is_maximal, found[:, kernels.BEST_SUPERSET] < threshold])
-    kept = family.counts >= threshold
-    return ClosedSets(family.where(kept), is_maximal[kept], threshold)
-
-
-def mine_closed_within_size(
-    trie: Trie, history: History, item_counts: Longs, min_count: int, limits: Limits
-) -> ClosedSets:
-    """Under a size limit every frequent set of that size is closed, so closing saves little:
-    raise the threshold by quarters until a whole trie fits."""
-    while not trie.is_whole:
-        min_count += min_count // 4 + 1
-        trie = rescan(trie, history, item_counts, min_count, limits)
-    lattice = Lattice(trie, trie.count, min_count)
-    nodes = np.flatnonzero(lattice.is_closed)
-    return ClosedSets(trie.family(nodes, trie.count), lattice.f_list[nodes], min_count)
-
-
-_NO_SETS = np.empty((0, kernels.FIELDS), np.int64)
-_NO_RANKS = np.empty(0, np.int32)
-
-
-class _Budget:
+class Budget:
     """Counts the sets found and their items, and raises the threshold when either is too many."""
 
-    def __init__(self, min_count: int, limits: Limits) -> None:
-        self.tally = np.array([min_count, limits.max_itemsets, 2 * limits.max_border, 0])
-        self.heap = np.empty((limits.max_itemsets + 1, 2), np.int64)  # Of (count, size).
+    def __init__(
+        self, min_count: int, sets: int, limits: Limits, give_up_above: int = MOST_COUNT
+    ) -> None:
+        self.tally = np.array([min_count, sets, limits.max_items, 0, give_up_above])
+        self.heap = np.empty((min(sets, limits.max_items) + 1, 2), np.int64)  # Of (count, size).
 
     @property
     def threshold(self) -> int:
         return int(self.tally[kernels.THRESHOLD])
 
+    @property
+    def kept(self) -> int:
+        return int(self.tally[kernels.SETS_KEPT])
 
-class _Search:
-    """Finds the closed sets of `min_size` or more of the given items."""
+    def raised_to(self, threshold: int) -> "Budget":
+        """Give a copy in which the sets below a threshold are no longer charged."""
+        other = copy(self)
+        other.tally, other.heap = self.tally.copy(), np.empty_like(self.heap)
+        other.heap[: self.kept] = self.heap[: self.kept]
+        kernels.raise_threshold(other.tally, other.heap, threshold)
+        return other
 
-    def __init__(self, history: History, singles: Trie, min_size: int, budget: _Budget) -> None:
-        self._min_size, self._budget, self._heartbeat = min_size, budget, history.heartbeat
-        rows = Rows.join([self._reduced(rows, singles.rank_of) for rows in history])
-        self._rows = rows.offsets, rows.items
-        self._starts, self._holders = kernels.list_holders(*self._rows, len(singles))
-        self._zeros = np.zeros(len(singles), np.int64)
 
-    def _reduced(self, rows: Rows, rank_of: Ints) -> Rows:
-        return Rows(*kernels.reduce_rows(rows.offsets, rows.items, rank_of, self._min_size))
+def long_items(tracked: Tracked, min_count: int) -> Ints:
+    """Give, commonest first, the items that a set longer than a cut trie can hold."""
+    trie = tracked.trie
+    if tracked.depth:
+        longest = np.flatnonzero((trie.sizes == tracked.depth) & (trie.counts >= min_count))
+        near = trie.border.arena.pick(trie.border.reaching(min_count))
+        near = near.pick(trie.sizes[near.nodes] == tracked.depth - 1)
+        ranks = trie.sets.take(np.concatenate([longest, near.nodes])).items
+        items = trie.items[np.flatnonzero(np.bincount(np.concatenate([ranks, near.ranks])))]
+    else:
+        items = tracked.untracked_items(min_count)
+    return items[np.argsort(-tracked.item_counts[items], kind="stable")]
 
-    def branch(self, rank: int) -> tuple[Longs, Ints]:
-        """Give the closed sets whose rarest item is `rank`: their fields, then their ranks."""
-        budget = self._budget
-        holders = self._holders[self._starts[rank] : self._starts[rank + 1]]
-        if len(holders) < budget.threshold:
-            return _NO_SETS, _NO_RANKS
-        self._heartbeat()
-        companions, counts = kernels.count_companions(*self._rows, holders, self._zeros)
-        root = companions[counts == len(holders)]
-        if root.max() > rank:
-            return _NO_SETS, _NO_RANKS
-        if len(root) >= self._min_size:
-            kernels.admit(budget.tally, budget.heap, len(holders), len(root))
-        is_live = (counts >= budget.threshold) & (counts < len(holders))
-        live, counts = companions[is_live], counts[is_live]
-        is_open = live < rank
-        order = np.lexsort((counts, is_open))
-        live, counts = live[order], counts[order]
-        bitmaps = kernels.project(*self._rows, holders, live, self._zeros)
-        barred = len(live) - int(np.count_nonzero(is_open))
-        flat, added = kernels.descend(
-            bitmaps, counts, barred, len(root), self._min_size, budget.tally, budget.heap
-        )
-        found = flat.reshape(-1, kernels.FIELDS)
-        found[0, kernels.COUNT] = len(holders)
-        found[0, kernels.BEST_SUPERSET] = counts.max(initial=0)
-        kept = np.flatnonzero(
-            (found[:, kernels.COUNT] >= budget.threshold)
-            & (found[:, kernels.SIZE] >= self._min_size)
-        )
-        return found[kept], kernels.spell(flat, added, kept, root, live)
+
+def mine_closed(tracked: Tracked, history: History, min_count: int) -> ClosedSets:
+    """Find the closed sets at the lowest threshold, from `min_count` up, at which they fit.
+
+    The cut trie already has those shorter than it is deep, so only the others are mined. They
+    consist of the items in the trie's longest sets, and occur only where that many of them meet.
+    """
+    nodes, sizes, size = tracked.trie.nodes(), tracked.trie.sizes, max(tracked.depth or 0, 1)
+    short = np.flatnonzero(nodes.is_closed(min_count) & (sizes < size))
+    budget = Budget(min_count, tracked.limits.max_itemsets, tracked.limits)
+    kernels.admit_all(budget.tally, budget.heap, nodes.counts[short], sizes[short].astype(np.int64))
+    items = long_items(tracked, min_count)
+    rank_of = ranking(items)
+    rows = Rows.join([ranked(rows, rank_of, size) for rows in history])
+    long, best_superset = search_closed(rows, len(items), size, budget, history.heartbeat)
+    short = short[nodes.counts[short] >= budget.threshold]
+    long = Family(Rows(long.sets.offsets, items[long.sets.items]), long.counts)
+    is_maximal = np.concatenate([nodes.best_superset[short], best_superset]) < budget.threshold
+    return ClosedSets(Family.join([nodes.family(short), long]), is_maximal, budget.threshold)
+
+
+def search_closed(
+    rows: Rows,
+    ranks: int,
+    min_size: int,
+    budget: Budget,
+    heartbeat: Callable[[], None] = lambda: None,
+) -> tuple[Family, Longs]:
+    """Give the closed sets of `min_size` or more ranks that reach the budget's final threshold,
+    and for each the highest count of a superset, if that reaches it too."""
+    lengths = rows.lengths
+    if _is_dense(lengths, ranks):
+        roots = [(ranks, np.arange(len(rows)))]
+    else:
+        # Common items come first: their sets have the high counts that raise the threshold early.
+        starts, holders = list_holders(rows.offsets, rows.items, ranks)
+        frequent = np.flatnonzero(np.diff(starts) >= budget.threshold).tolist()
+        roots = [(rank, holders[starts[rank] : starts[rank + 1]]) for rank in frequent]
+    zeros = np.zeros(ranks, np.int64)
+
+    def search(budget: Budget) -> Iterator[tuple[Longs, Ints]]:
+        for rank, holders in roots:
+            heartbeat()
+            own = rows.offsets, rows.items, holders
+            yield kernels.branch(*own, rank, min_size, budget.tally, budget.heap, zeros)
+
+    # In very long rows each set is dear, the more so at a low threshold, and nearly all that such a
+    # search finds may be thrown away as the threshold rises. So it is approached from above.
+    threshold, step, kept = budget.threshold, 1, 0
+    if lengths @ lengths > _LONG_ROW * len(rows.items):
+        threshold = max(int(np.bincount(rows.items).max()), threshold)
+    while True:
+        trial = budget.raised_to(threshold)
+        branches = list(search(trial))
+        if trial.threshold > threshold or threshold == budget.threshold:
+            break
+        step = max(step // 2, 1) if trial.kept > 4 * kept + 1 else min(2 * step, threshold // 4 + 1)
+        threshold, kept = max(threshold - step, budget.threshold), trial.kept
+    budget.tally = trial.tally
+    found = np.concatenate([_NO_SETS, *(found for found, _ in branches)])
+    found = found.reshape(-1, kernels.FIELDS)
+    members = np.concatenate([_NO_RANKS, *(members for _, members in branches)])
+    family = Family(Rows(offsets_of(found[:, kernels.SIZE]), members), found[:, kernels.COUNT])
+    fits = family.counts >= budget.threshold
+    return family.where(fits), found[fits, kernels.BEST_SUPERSET]
+
+
+def _is_dense(lengths: Longs, ranks: int) -> bool:
+    """A branch for each item reads all its rows. For a few long ones, one for all is cheaper."""
+    words = len(lengths) // 64 + 1
+    return len(lengths) <= _FEW_ROWS and int(lengths @ lengths) > ranks * ranks * words

@@ -4,50 +4,76 @@ import numpy as np
 
 from itemstream.mining.jit import kernel, popcount
 from itemstream.mining.rows import Ints, Longs
+from itemstream.mining.thresholds import MOST_COUNT
 
 # The fields of a found set. It is the set at PARENT with the ranks up to ADDED_END added.
 PARENT, ADDED_END, SIZE, COUNT, BEST_SUPERSET = range(5)
 FIELDS = 5
 # The fields of the tally of what is kept.
-THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT = range(4)
-# The fields of a frame of the search. Its open items are NEXT up to STOP; those before are barred.
-_FOUND, _START, _NEXT, _STOP = range(4)
+THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT, GIVE_UP_ABOVE = range(5)
+# The fields of a frame of the search. Its items are START up to STOP, and those before OPEN are
+# barred. The others are tried from the last, the commonest, whose sets raise the threshold early.
+_FOUND, _START, _OPEN, _NEXT, _STOP = range(5)
 
 
 @kernel
-def reduce_rows(offsets: Longs, items: Ints, rank_of: Ints, min_size: int) -> tuple[Longs, Ints]:
-    """Turn items into ranks, dropping those with none, and the rows left under `min_size`."""
-    kept_offsets, ranks = np.zeros(len(offsets), np.int64), np.empty(len(items) + 1, np.int32)
-    rows = 0
-    for row in range(len(offsets) - 1):
-        end = kept_offsets[rows]
-        for place in range(offsets[row], offsets[row + 1]):
-            ranks[end] = rank_of[min(items[place], len(rank_of) - 1)]
-            end += ranks[end] >= 0
-        if end - kept_offsets[rows] >= min_size:
-            rows += 1
-            kept_offsets[rows] = end
-    return kept_offsets[: rows + 1].copy(), ranks[: kept_offsets[rows]].copy()
+def branch(
+    offsets: Longs,
+    items: Ints,
+    holders: Longs,
+    rank: int,
+    min_size: int,
+    tally: Longs,
+    heap: Longs,
+    zeros: Longs,
+) -> tuple[Longs, Ints]:
+    """Give the closed sets whose rarest item is `rank`: their fields, then their ranks.
+
+    With all rows and a rank past the last, it gives them all.
+    """
+    nothing = np.empty(0, np.int64), np.empty(0, np.int32)
+    if len(holders) < tally[THRESHOLD]:
+        return nothing
+    companions, counts = _count_companions(offsets, items, holders, zeros)
+    root, keys = np.empty(len(companions), np.int32), np.empty(len(companions), np.int64)
+    size = live = barred = best = len(root[:0])  # For a literal 0, callees would compile twice.
+    for place, companion in enumerate(companions):
+        if counts[place] == len(holders):
+            if companion > rank:
+                return nothing
+            root[size], size = companion, size + 1
+        elif counts[place] >= tally[THRESHOLD]:
+            # Barred items first, then the open ones from the rarest here.
+            keys[live] = (companion < rank) * counts[place] * len(companions) + place
+            live, barred, best = live + 1, barred + (companion > rank), max(best, counts[place])
+    _sort(keys[:live])
+    ranks, live_counts = np.empty(live, np.int32), np.empty(live, np.int64)
+    for each in range(live):
+        place = keys[each] % len(companions)
+        ranks[each], live_counts[each] = companions[place], counts[place]
+    if size >= min_size:
+        admit(tally, heap, len(holders), size)
+    bitmaps = _project(offsets, items, holders, ranks, zeros)
+    found, added = _descend(bitmaps, live_counts, barred, size, min_size, tally, heap)
+    found[COUNT], found[BEST_SUPERSET] = len(holders), best
+    return _spell(found, added, tally[THRESHOLD], min_size, root[:size], ranks)
 
 
 @kernel
-def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Longs]:
-    """Give, rank by rank, the rows that hold it: where each list starts, and the lists."""
-    starts = np.zeros(ranks + 2, np.int64)
-    for rank in items:
-        starts[rank + 2] += 1
-    for rank in range(ranks):
-        starts[rank + 2] += starts[rank + 1]
-    holders = np.empty(len(items), np.int64)
-    for row in range(len(offsets) - 1):
-        for place in range(offsets[row], offsets[row + 1]):
-            holders[starts[items[place] + 1]] = row
-            starts[items[place] + 1] += 1
-    return starts[:-1], holders
+def _sort(keys: Longs) -> None:
+    """Shell sort, which compiles in a fraction of the time that Numba's own sort takes."""
+    gap = len(keys)
+    while gap > 1:
+        gap = gap // 3 + 1 if gap > 3 else 1
+        for each in range(gap, len(keys)):
+            key, place = keys[each], each
+            while place >= gap and keys[place - gap] > key:
+                keys[place], place = keys[place - gap], place - gap
+            keys[place] = key
 
 
 @kernel
-def count_companions(
+def _count_companions(
     offsets: Longs, items: Ints, holders: Longs, zeros: Longs
 ) -> tuple[Ints, Longs]:
     """Give the ranks in these rows, with their counts there. `zeros` is left as it was."""
@@ -64,7 +90,7 @@ def count_companions(
 
 
 @kernel
-def project(offsets: Longs, items: Ints, holders: Longs, live: Ints, zeros: Longs) -> Longs:
+def _project(offsets: Longs, items: Ints, holders: Longs, live: Ints, zeros: Longs) -> Longs:
     """Give a bitmap over the `holders` for each live rank. `zeros` is left as it was."""
     bitmaps = np.zeros((len(live) + 1, (len(holders) + 63) >> 6), np.int64)
     for place in range(len(live)):
@@ -89,12 +115,19 @@ def admit(tally: Longs, heap: Longs, count: int, size: int) -> None:
     tally[SETS_LEFT] -= 1
     tally[ITEMS_LEFT] -= size
     while tally[SETS_LEFT] < 0 or tally[ITEMS_LEFT] < 0:
-        tally[THRESHOLD] = heap[0, 0] + 1
-        while tally[SETS_KEPT] and heap[0, 0] < tally[THRESHOLD]:
-            tally[SETS_LEFT] += 1
-            tally[ITEMS_LEFT] += heap[0, 1]
-            tally[SETS_KEPT] -= 1
-            _drop_lowest(heap, tally[SETS_KEPT])
+        raise_threshold(tally, heap, heap[0, 0] + 1)
+        if tally[THRESHOLD] > tally[GIVE_UP_ABOVE]:
+            tally[THRESHOLD] = MOST_COUNT
+
+
+@kernel
+def raise_threshold(tally: Longs, heap: Longs, threshold: int) -> None:
+    tally[THRESHOLD] = threshold
+    while tally[SETS_KEPT] and heap[0, 0] < threshold:
+        tally[SETS_LEFT] += 1
+        tally[ITEMS_LEFT] += heap[0, 1]
+        tally[SETS_KEPT] -= 1
+        _drop_lowest(heap, tally[SETS_KEPT])
 
 
 @kernel
@@ -117,7 +150,7 @@ def admit_all(tally: Longs, heap: Longs, counts: Longs, sizes: Longs) -> None:
 
 
 @kernel
-def descend(
+def _descend(
     bitmaps: Longs,
     counts: Longs,
     barred: int,
@@ -128,22 +161,22 @@ def descend(
 ) -> tuple[Longs, Longs]:
     """Find the closed supersets of a closed root that add none of the first `barred` live items.
 
-    Each is reached once: a step whose closure takes in an item that is barred, or was tried
-    before, belongs to that item's branch. Gives the found sets, root first, and what they add.
+    Each is reached once: a step whose closure takes in an item that is barred, or comes
+    earlier, belongs to that item's branch. Gives the found sets, root first, and what they add.
     """
     live, words = bitmaps.shape
     found, added = np.zeros(FIELDS * 64, np.int64), np.empty(64, np.int64)
     found[SIZE] = root_size
-    frames, holders = np.zeros((live + 1, 4), np.int64), np.full(2 * words, -1, np.int64)
-    frames[0, _NEXT], frames[0, _STOP] = barred, live
+    frames, holders = np.zeros((live + 1, 5), np.int64), np.full(2 * words, -1, np.int64)
+    frames[0, _OPEN], frames[0, _NEXT], frames[0, _STOP] = barred, live - 1, live
     stack, stack_counts = np.arange(live), counts.copy()
     depth, sets, added_end = 0, 1, 0
     while depth >= 0:
         start, tried, stop = frames[depth, _START], frames[depth, _NEXT], frames[depth, _STOP]
-        if tried == stop:
+        if tried < frames[depth, _OPEN]:
             depth -= 1
             continue
-        frames[depth, _NEXT] += 1
+        frames[depth, _NEXT] -= 1
         count = stack_counts[tried]
         if count < tally[THRESHOLD]:
             continue
@@ -180,7 +213,7 @@ def descend(
             admit(tally, heap, count, size)
         depth += 1
         frames[depth, _FOUND], frames[depth, _START] = sets, stop
-        frames[depth, _NEXT], frames[depth, _STOP] = first_open, top
+        frames[depth, _OPEN], frames[depth, _NEXT], frames[depth, _STOP] = first_open, top - 1, top
         sets, added_end = sets + 1, end
     return found[: sets * FIELDS], added
 
@@ -213,7 +246,7 @@ def _takes_in_any(
     count: int,
 ) -> bool:
     words = bitmaps.shape[1]
-    for place in range(start, stop):
+    for place in range(stop - 1, start - 1, -1):  # An item with the same holders lies nearest.
         if stack_counts[place] >= count:
             word = 0
             while word < words and not holders[own + word] & ~bitmaps[stack[place], word]:
@@ -224,20 +257,24 @@ def _takes_in_any(
 
 
 @kernel
-def spell(found: Longs, added: Longs, kept: Longs, root: Ints, live: Ints) -> Ints:
-    """Give the ranks of the `kept` sets, end to end."""
-    total = 0
-    for entry in kept:
-        total += found[entry * FIELDS + SIZE]
-    ranks, size = np.empty(total, np.int32), 0
-    for entry in kept:
+def _spell(
+    found: Longs, added: Longs, min_count: int, min_size: int, root: Ints, live: Ints
+) -> tuple[Longs, Ints]:
+    """Give the fields of the sets that are common and long enough, and their ranks end to end."""
+    kept, sets, total = np.empty(len(found) // FIELDS, np.int64), 0, 0
+    for entry in range(len(kept)):
+        if found[entry * FIELDS + COUNT] >= min_count and found[entry * FIELDS + SIZE] >= min_size:
+            kept[sets], sets, total = entry, sets + 1, total + found[entry * FIELDS + SIZE]
+    fields, ranks, size = np.empty(sets * FIELDS, np.int64), np.empty(total, np.int32), 0
+    for each in range(sets):
+        entry = kept[each]
+        for field in range(FIELDS):
+            fields[each * FIELDS + field] = found[entry * FIELDS + field]
         for rank in root:
-            ranks[size] = rank
-            size += 1
+            ranks[size], size = rank, size + 1
         while entry:
             first = found[(entry - 1) * FIELDS + ADDED_END]
             for place in range(first, found[entry * FIELDS + ADDED_END]):
-                ranks[size] = live[added[place]]
-                size += 1
+                ranks[size], size = live[added[place]], size + 1
             entry = found[entry * FIELDS + PARENT]
-    return ranks
+    return fields, ranks

@@ -1,152 +1,112 @@
-"""Set-Checking (Chang, Tsai, Li and Lin): closed and maximal sets after every transaction.
+"""Set-Checking's lattice (Chang, Tsai, Li and Lin): closed sets as bit patterns, with child links.
 
-The paper's lattice holds every closed set, which has no bound. This one holds the closure of each
-set in Pre-FUT's trie, and shares the trie's subset links. A closure is kept as the items that it
-adds to its set, among those that make a tracked set. That is exact for every frequent set, since
-what closes a frequent set is frequent too.
+The paper's holds every closed set, which has no bound. This one is seeded with the closed sets of
+`min_size` items or more that reached some count, and covers their subsets of that size or more.
+When a transaction holds a covered set, the set's closure becomes what the two share. So the
+closure of every covered set stays a node, with its exact count.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.mining.jit import kernel
-from itemstream.mining.prefut.trie import Trie
-from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows
+from itemstream.mining.counting import count_sets, list_holders, ranked, ranking
+from itemstream.mining.jit import kernel, popcount
+from itemstream.mining.nodes import Nodes, appended_rows, with_room
+from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows, offsets_of
 
-_Nodes = NDArray[np.uint32]
+_NONE = -1
 
 
 class Relation(IntEnum):
-    """The paper's five relations of a new transaction to a node."""
+    """The paper's five relations of a transaction to a node. The first two put it within the node.
+    Sharing fewer than `min_size` items counts as sharing none."""
 
     EQUIVALENT = 1
-    SUPERSET = 2
-    SUBSET = 3
+    SUBSET = 2
+    SUPERSET = 3
     INTERSECTION = 4
     EMPTY = 5
 
 
-class _Shape(NamedTuple):
-    rank_of: Ints
-    parent: Ints
-    label: Ints
-    child_starts: Longs
-    link_starts: Longs
-    links: Ints
-    ranks: int
+class _Nodes(NamedTuple):
+    patterns: Longs
+    sizes: Longs
+    counts: Longs
+    first_link: Ints
 
 
-class _Closures(NamedTuple):
-    """Node n's closure adds the ranks `added[starts[n]:starts[n] + sizes[n]]` to its set."""
-
-    starts: Longs
-    sizes: Ints
-    added: Ints
-
-
-class _Status(NamedTuple):
-    support: Longs
-    frequent_supersets: Ints  # Those that are one item longer.
-    f_list: Flags  # The maximal frequent sets.
-    flipped_at: Longs  # The transaction that last moved a node into or out of f_list, or 0.
-    flipped_count: Longs
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Steps:
-    """Transactions to take one at a time. Row i of `leaving` goes as row i of `arriving` comes,
-    wherever `replaces` is set."""
-
-    arriving: Rows
-    leaving: Rows
-    replaces: Flags
-    first_number: int
-    rises: Flags  # The steps at which the threshold rises by one.
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Flips:
-    """The sets that entered or left f_list during some steps, with the count at the last flip."""
-
-    sets: Family
-    was_maximal: Flags
-    is_maximal: Flags
-    at: Longs
+class _Links(NamedTuple):
+    parents: Ints
+    children: Ints
+    next_link: Ints  # Of the same parent.
 
 
 class Lattice:
-    def __init__(self, trie: Trie, support: Longs, min_count: int) -> None:
-        """Seed a node for each tracked set, from the counts alone."""
-        self.trie, self.min_count = trie, min_count
-        self._shape = _Shape(
-            trie.rank_of,
-            trie.parent,
-            trie.label,
-            trie.child_starts,
-            trie.subsets.offsets,
-            trie.subsets.items,
-            len(trie.items),
-        )
-        supersets = _count_frequent_supersets(self._shape, support, min_count)
-        self.support = support
-        self.f_list = (support >= min_count) & (supersets == 0)
-        self._status = _Status(
-            support, supersets, self.f_list, np.zeros_like(support), np.zeros_like(support)
-        )
-        self._closures: _Closures | None = None
+    def __init__(self, items: Ints, closed: Family, min_size: int) -> None:
+        """`closed` is in ranks, which number `items`."""
+        self.items, self.rank_of, self.min_size = items, ranking(items), min_size
+        order = np.argsort(closed.sets.lengths, kind="stable")
+        self._sets = sets = closed.sets.take(order)
+        patterns = self._patterns(sets)
+        starts, holders = list_holders(sets.offsets, sets.items, len(items))
+        by_item = _to_bits(starts, holders.astype(np.int32), len(sets))
+        first_link = np.full(len(sets), _NONE, np.int32)
+        self._nodes = _Nodes(patterns, sets.lengths, closed.counts[order], first_link)
+        parents, children = _find_links(sets.offsets, sets.items, patterns, by_item)
+        self._links = _Links(parents, children, _chain(parents, first_link))
+        self._node_count, self._link_count = len(sets), len(parents)
+        # Every later node is a subset of one of these, so they stay the root's children.
+        self._tops = np.flatnonzero(np.bincount(children, minlength=len(sets)) == 0)
 
-    @property
-    def is_frequent(self) -> Flags:
-        return self.support >= self.min_count
+    def __len__(self) -> int:
+        return self._node_count
 
-    @property
-    def is_closed(self) -> Flags:
-        return np.logical_not(self._current_closures().sizes)
+    def nodes(self) -> Nodes:
+        if len(self._sets) < len(self):
+            new = self._nodes.patterns[len(self._sets) : len(self)].astype("<i8").view(np.uint8)
+            ranks = np.nonzero(np.unpackbits(new, axis=1, bitorder="little"))[1].astype(np.int32)
+            sizes = self._nodes.sizes[len(self._sets) : len(self)]
+            self._sets = appended_rows(self._sets, Rows(offsets_of(sizes), ranks))
+        links = self._links.parents[: self._link_count], self._links.children[: self._link_count]
+        counts = self._nodes.counts[: len(self)].copy()
+        return Nodes(self.items, self.rank_of, self._sets, counts, *links)
 
-    def maximal(self) -> Family:
-        return self.trie.family(np.flatnonzero(self.f_list), self.support)
+    def insert(self, rows: Rows, most_nodes: int) -> NDArray[np.int8] | None:
+        """Step through ranked transactions. Give each one's first relation to any node, or None
+        if the nodes grew too many, which leaves the lattice unusable."""
+        transactions, done = self._patterns(rows), 0
+        relations = np.empty(len(rows), np.int8)
+        while done < len(rows) and len(self) <= most_nodes:
+            # One step adds at most a node for each node, and a link for each link and node.
+            nodes, links = self._node_count, self._link_count
+            if len(self._nodes.counts) < 2 * nodes:
+                self._nodes = _Nodes._make(with_room(each, 3 * nodes) for each in self._nodes)
+            if len(self._links.parents) < 2 * links + nodes:
+                room = 3 * (links + nodes)
+                self._links = _Links._make(with_room(each, room) for each in self._links)
+            state = self._nodes, self._links, nodes, links, self._tops, self.min_size
+            done, self._node_count, self._link_count = _step(*state, transactions, done, relations)
+        return relations if done == len(rows) else None
 
-    def take(self, steps: Steps) -> Flips:
-        """Step through transactions. The trie must track every set that turns frequent."""
-        status, before = self._status, self.f_list.copy()
-        # A removal can widen a closure, which takes the counts: they are seeded again on demand.
-        removes = bool(steps.replaces.any())
-        closures = _no_closures(len(before)) if removes else self._current_closures()
-        self.min_count = _take_steps(
-            self._shape,
-            closures,
-            status,
-            (steps.arriving.offsets, steps.arriving.items),
-            (steps.leaving.offsets, steps.leaving.items),
-            steps.replaces,
-            steps.rises,
-            steps.first_number,
-            self.min_count,
-        )
-        self._closures = None if removes else closures
-        nodes = np.flatnonzero(status.flipped_at > 0)
-        at = status.flipped_at[nodes]
-        status.flipped_at[nodes] = 0
-        sets = self.trie.family(nodes, status.flipped_count)
-        return Flips(sets, before[nodes], self.f_list[nodes], at)
+    def remove(self, rows: Rows) -> None:
+        """Nodes stay. One that is no longer closed has a parent with the same count."""
+        ranks = ranked(rows, self.rank_of, self.min_size)
+        self._nodes.counts[: len(self)] -= count_sets(ranks, len(self.items), self.nodes().sets)
 
-    def _current_closures(self) -> _Closures:
-        if self._closures is None:
-            self._closures = _Closures(*_seed_closures(self._shape, self.support))
-        return self._closures
+    def covers(self, sets: Rows) -> Flags:
+        """Flag the ranked sets that lie within a node."""
+        return _lie_within(self._patterns(sets), self._nodes.patterns, self._tops)
 
-
-def _no_closures(nodes: int) -> _Closures:
-    return _Closures(np.empty(0, np.int64), np.zeros(nodes, np.int32), np.empty(0, np.int32))
+    def _patterns(self, sets: Rows) -> Longs:
+        return _to_bits(sets.offsets, sets.items, len(self.items))
 
 
 @kernel
-def relation(node_size: int, transaction_size: int, shared: int) -> Relation:
-    if shared == 0:
+def relation(node_size: int, transaction_size: int, shared: int, min_size: int) -> Relation:
+    if shared < min_size:
         return Relation.EMPTY
     if shared == node_size:
         return Relation.EQUIVALENT if shared == transaction_size else Relation.SUPERSET
@@ -154,140 +114,151 @@ def relation(node_size: int, transaction_size: int, shared: int) -> Relation:
 
 
 @kernel
-def _count_frequent_supersets(shape: _Shape, support: Longs, min_count: int) -> Ints:
-    link_starts, links = shape.link_starts, shape.links
-    supersets = np.zeros(len(support), np.int32)
-    for node in range(len(support)):
-        if support[node] >= min_count:
-            for link in range(link_starts[node], link_starts[node + 1]):
-                supersets[links[link]] += 1
-    return supersets
+def _step(
+    nodes: _Nodes,
+    links: _Links,
+    node_count: int,
+    link_count: int,
+    tops: Longs,
+    min_size: int,
+    transactions: Longs,
+    done: int,
+    relations: NDArray[np.int8],
+) -> tuple[int, int, int]:
+    """Take transactions from `done` on, while the next is sure to have room. Children are settled
+    before their parents, and an empty relation prunes a whole branch."""
+    patterns, sizes, counts, first_link = nodes
+    parents, children, next_link = links
+    seen_at, shared = np.full(len(counts), _NONE, np.int64), np.empty(len(counts), np.int64)
+    image = np.empty(len(counts), np.int32)  # The node for what a node shares with the transaction.
+    linked_to = np.full(len(counts), _NONE, np.int32)
+    path, cursors = np.empty(len(counts) + 1, np.int32), np.empty(len(counts) + 1, np.int32)
+    while (
+        done < len(transactions)
+        and 2 * node_count <= len(counts)
+        and 2 * link_count + node_count <= len(parents)
+    ):
+        size, first, top, depth = _overlap(transactions, done, transactions, done), 5, 0, 0
+        while depth or top < len(tops):
+            if depth == 0 or cursors[depth] != _NONE:
+                if depth == 0:
+                    node, top = tops[top], top + 1
+                else:
+                    node, cursors[depth] = children[cursors[depth]], next_link[cursors[depth]]
+                if seen_at[node] != done:
+                    seen_at[node], shared[node] = done, _overlap(patterns, node, transactions, done)
+                    if shared[node] >= min_size:
+                        depth += 1
+                        path[depth], cursors[depth] = node, first_link[node]
+                continue
+            node, depth = path[depth], depth - 1
+            found = relation(sizes[node], size, shared[node], min_size)
+            first, image[node] = min(first, found.value), node
+            if found == Relation.EQUIVALENT or found == Relation.SUPERSET:
+                counts[node] += 1
+            elif found == Relation.SUBSET or found == Relation.INTERSECTION:
+                link = first_link[node]
+                while link != _NONE and shared[children[link]] < shared[node]:
+                    link = next_link[link]
+                if link != _NONE:  # A child shares as much, so what they share is a node already.
+                    image[node] = image[children[link]]
+                    continue
+                new, node_count = node_count, node_count + 1
+                for word in range(patterns.shape[1]):
+                    patterns[new, word] = patterns[node, word] & transactions[done, word]
+                sizes[new], counts[new], first_link[new] = shared[node], counts[node] + 1, _NONE
+                link = first_link[node]
+                while link != _NONE:
+                    child, link = children[link], next_link[link]
+                    if shared[child] >= min_size and linked_to[image[child]] != new:
+                        linked_to[image[child]] = new
+                        link_count = _link(first_link, links, link_count, new, image[child])
+                link_count, image[node] = _link(first_link, links, link_count, node, new), new
+        relations[done], done = first, done + 1
+    return done, node_count, link_count
 
 
 @kernel
-def _seed_closures(shape: _Shape, support: Longs) -> tuple[Longs, Ints, Ints]:
-    """An item is in a set's closure if adding it keeps the count."""
-    link_starts, links, parent, label = shape.link_starts, shape.links, shape.parent, shape.label
-    starts = np.zeros(len(support) + 1, np.int64)
-    for node in range(len(support)):
-        for link in range(link_starts[node], link_starts[node + 1]):
-            if support[links[link]] == support[node]:
-                starts[links[link] + 1] += 1
-    for node in range(len(support)):
-        starts[node + 1] += starts[node]
-    sizes, added = np.zeros(len(support), np.int32), np.empty(starts[-1], np.int32)
-    for node in range(len(support)):
-        ancestor = node
-        for link in range(link_starts[node + 1] - 1, link_starts[node] - 1, -1):
-            subset = links[link]
-            if support[subset] == support[node]:
-                added[starts[subset] + sizes[subset]] = label[ancestor]
-                sizes[subset] += 1
-            ancestor = parent[ancestor]
-    return starts, sizes, added
-
-
-@kernel
-def _take_steps(
-    shape: _Shape,
-    closures: _Closures,
-    status: _Status,
-    arriving: tuple[Longs, Ints],
-    leaving: tuple[Longs, Ints],
-    replaces: Flags,
-    rises: Flags,
-    first_number: int,
-    min_count: int,
-) -> int:
-    support, closure_sizes = status.support, closures.sizes
-    held_at = np.full(shape.ranks + 1, -1, np.int64)
-    visited = np.empty(len(support) + 1, np.uint32)
-    crossed = np.empty(3 * len(support), np.int64)  # Negated nodes fell below the threshold.
-    for step in range(len(replaces)):
-        crossings = 0
-        if replaces[step]:
-            for place in range(_visit(shape, leaving, step, 2 * step, held_at, visited)):
-                node = visited[place]
-                if support[node] == min_count:
-                    crossed[crossings] = ~np.int64(node)
-                    crossings += 1
-                support[node] -= 1
-        size = arriving[0][step + 1] - arriving[0][step]
-        for place in range(_visit(shape, arriving, step, 2 * step + 1, held_at, visited)):
-            node = visited[place]
-            support[node] += 1
-            if support[node] == min_count:
-                crossed[crossings] = node
-                crossings += 1
-            # A visited set that is its own closure lies within the transaction, and stays closed.
-            if closure_sizes[node]:
-                _check_set(shape, closures, node, size, held_at, 2 * step + 1)
-        if rises[step]:
-            for each in range(len(support)):
-                if support[each] == min_count:
-                    crossed[crossings] = ~each
-                    crossings += 1
-            min_count += 1
-        if crossings:
-            _update_f_list(shape, status, crossed[:crossings], min_count, first_number + step)
-    return min_count
-
-
-@kernel
-def _visit(
-    shape: _Shape, rows: tuple[Longs, Ints], row: int, stamp: int, held_at: Longs, visited: _Nodes
-) -> int:
-    """List the tracked subsets of a transaction, and stamp its ranks. No other node can change."""
-    index = np.uint64
-    offsets, items = rows
-    rank_of, label, starts, ranks = shape.rank_of, shape.label, shape.child_starts, shape.ranks
-    found = done = 0
-    for place in range(offsets[row], offsets[row + 1]):
-        rank = rank_of[index(min(items[index(place)], len(rank_of) - 1))]
-        held_at[rank] = stamp
-        visited[index(found)] = rank
-        found += rank >= 0
-    while done < found:
-        node = visited[index(done)]
-        for child in range(index(ranks + starts[node]), index(ranks + starts[index(node + 1)])):
-            visited[index(found)] = child
-            found += held_at[np.uint32(label[child])] == stamp
-        done += 1
-    return found
-
-
-@kernel
-def _check_set(
-    shape: _Shape, closures: _Closures, node: int, size: int, held_at: Longs, stamp: int
-) -> None:
-    """Compare the closure of a set within the transaction to that transaction, of `size` items."""
-    added, start = closures.added, closures.starts[node]
+def _overlap(left: Longs, left_row: int, right: Longs, right_row: int) -> int:
     shared = 0
-    for place in range(start, start + closures.sizes[node]):
-        if held_at[added[place]] == stamp:
-            added[start + shared] = added[place]
-            shared += 1
-    own = max(shape.link_starts[node + 1] - shape.link_starts[node], 1)
-    found = relation(own + closures.sizes[node], size, own + shared)
-    if found in (Relation.SUBSET, Relation.INTERSECTION):
-        closures.sizes[node] = shared  # What the two share becomes a node of its own.
+    for word in range(left.shape[1]):
+        shared += popcount(left[np.uint64(left_row), word] & right[np.uint64(right_row), word])
+    return shared
 
 
 @kernel
-def _update_f_list(
-    shape: _Shape, status: _Status, crossed: Longs, min_count: int, number: int
-) -> None:
-    """Only a set that crossed the threshold, or a subset one item shorter, can enter or leave."""
-    link_starts, links = shape.link_starts, shape.links
-    support, supersets, f_list, flipped_at, flipped_count = status
-    for entry in crossed:
-        node = max(entry, ~entry)
-        for link in range(link_starts[node], link_starts[node + 1]):
-            supersets[links[link]] += 1 if entry >= 0 else -1
-    for entry in crossed:
-        node = max(entry, ~entry)
-        for link in range(link_starts[node], link_starts[node + 1] + 1):
-            each = links[link] if link < link_starts[node + 1] else node
-            if f_list[each] != (support[each] >= min_count and supersets[each] == 0):
-                f_list[each] = not f_list[each]
-                flipped_at[each], flipped_count[each] = number, support[each]
+def _link(first_link: Ints, links: _Links, link: int, parent: int, child: int) -> int:
+    links.parents[link], links.children[link] = parent, child
+    links.next_link[link], first_link[parent] = first_link[parent], link
+    return link + 1
+
+
+@kernel
+def _chain(parents: Ints, first_link: Ints) -> Ints:
+    next_link = np.empty(len(parents), np.int32)
+    for link in range(len(parents)):
+        next_link[link], first_link[parents[link]] = first_link[parents[link]], link
+    return next_link
+
+
+@kernel
+def _to_bits(offsets: Longs, members: Ints, width: int) -> Longs:
+    bits = np.zeros((len(offsets) - 1, (width + 63) >> 6), np.int64)
+    for row in range(len(offsets) - 1):
+        for member in members[offsets[row] : offsets[row + 1]]:
+            bits[row, np.uint64(member >> 6)] |= 1 << (member & 63)
+    return bits
+
+
+@kernel
+def _find_links(offsets: Longs, ranks: Ints, patterns: Longs, by_item: Longs) -> tuple[Ints, Ints]:
+    """Link closed sets, shortest first, to their least supersets. The shortest superset that holds
+    an item lies within all others that do, so those need no link."""
+    index, words = np.uint64, by_item.shape[1]
+    links, size = np.empty(4 * len(patterns) + 64, np.int64), 0
+    above, places = np.empty(words, np.int64), np.empty(words, np.int64)
+    for child in range(len(patterns)):
+        first, left = child >> 6, 0
+        for word in range(first, words):
+            above[index(word)] = -1
+        above[first] = -2 << (child & 63)
+        for rank in ranks[offsets[child] : offsets[child + 1]]:
+            for word in range(index(first), index(words)):
+                above[word] &= by_item[index(rank), word]
+        for word in range(first, words):
+            places[index(left)], above[index(left)] = word, above[index(word)]
+            left += above[index(left)] != 0
+        for place in range(left):
+            while above[place]:
+                parent = 64 * places[place] + popcount((above[place] & -above[place]) - 1)
+                if size == len(links):
+                    links = _doubled(links)
+                links[size], size = parent << 32 | child, size + 1
+                for rank in ranks[offsets[parent] : offsets[parent + 1]]:
+                    if not patterns[child, rank >> 6] >> (rank & 63) & 1:
+                        for later in range(index(place), index(left)):
+                            above[later] &= ~by_item[index(rank), index(places[later])]
+    parents, children = np.empty(size, np.int32), np.empty(size, np.int32)
+    for link in range(size):
+        parents[link], children[link] = links[link] >> 32, links[link] & 0xFFFFFFFF
+    return parents, children
+
+
+@kernel
+def _doubled(array: Longs) -> Longs:
+    doubled = np.empty(2 * len(array), np.int64)
+    for place, value in enumerate(array):
+        doubled[place] = value
+    return doubled
+
+
+@kernel
+def _lie_within(sets: Longs, patterns: Longs, tops: Longs) -> Flags:
+    within = np.zeros(len(sets), np.bool_)
+    for each in range(len(sets)):
+        size = _overlap(sets, each, sets, each)
+        for top in tops:
+            if _overlap(patterns, top, sets, each) == size:
+                within[each] = True
+                break
+    return within
