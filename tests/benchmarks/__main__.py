@@ -4,7 +4,18 @@ import os
 import subprocess
 import sys
 
-PARTS = ("update", "bounds", "start", "windows", "service", "chain", "papers")
+PARTS = (
+    "real_order",
+    "drift",
+    "long_basket",
+    "update",
+    "bounds",
+    "start",
+    "windows",
+    "service",
+    "chain",
+    "papers",
+)
 
 chosen = sys.argv[1:] or PARTS
 if unknown := set(chosen) - set(PARTS):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from itemstream import Miner
 from itemstream.mining.warmup import compile_kernels
+from tests.benchmarks.timing import spread, timed
 from tests.benchmarks.workloads import check, in_batches
 from tests.support.datasets import fimi, online_retail
 
@@ -34,6 +35,11 @@ def with_a_long_basket():
     return [[str(item) for item in range(5000)], *fimi("retail")]
 
 
+def overlapping_records():
+    """Each of the 100 is the one before it, moved on by 70 of its 7,000 items."""
+    return [[str(70 * row + item) for item in range(7000)] for row in range(100)]
+
+
 # Each is (stream, settings, batch size).
 HARD = {
     "Online Retail in order at 1%": (online_retail, {"min_support": "1%"}, 100),
@@ -52,6 +58,7 @@ HARD = {
         {"min_support": "0.1%"},
         1000,
     ),
+    "100 overlapping records of 7,000 items": (overlapping_records, {}, 1000),
 }
 
 
@@ -71,6 +78,13 @@ def hard_stream(name):
     )
 
 
+def rare_pair(snapshot, source, seen):
+    """Time the count of the last two items of the last basket of the source, five times."""
+    pair = set(source[-1][-2:])
+    assert snapshot.count(pair) == sum(map(pair.issubset, seen)) > 0
+    return [timed(snapshot.count, pair) for _ in range(5)]
+
+
 def growth():
     source, rng, miner = fimi("retail"), random.Random(1), Miner("0.1%")
     seen, costs, peak = [], [], 0
@@ -81,13 +95,16 @@ def growth():
         miner.update(batch)
         costs.append((time.perf_counter() - start) * 1e3)
         peak = max(peak, megabytes("RssAnon"))
-    check(miner.snapshot(), seen)
+    snapshot = miner.snapshot()
+    check(snapshot, seen)
+    counting = rare_pair(snapshot, source, seen)
     early, late = sum(costs[500:1500]) / 1000, sum(costs[9000:]) / 1000
     return (
         f"retail at 0.1%, 10,000,000 resampled: {early:.2f} us a transaction around the first "
         f"million, {late:.2f} in the tenth ({late / early:.2f} times); anonymous memory at most "
         f"{peak:.0f} MB, the benchmark's own data included; "
-        f"{miner.stats().history_bytes / sum(map(len, seen)):.2f} bytes on disk an item bought"
+        f"{miner.stats().history_bytes / sum(map(len, seen)):.2f} bytes on disk an item bought; "
+        f"counting a rare pair takes {spread(counting, 1e3, 1)} ms"
     )
 
 

@@ -25,13 +25,16 @@ def pyfim(baskets, min_count, target="s", max_size=None, method="fpgrowth"):
     return {frozenset(items): count for items, count in found}
 
 
-def pyfim_seconds(baskets, min_count, sets):
-    runs = [partial(getattr(fim, each), baskets, supp=-min_count) for each in PYFIM_METHODS]
-    return min(_seconds_within(run, 30, sets) for run in runs)
+def pyfim_once(baskets, min_count, sets):
+    """Give the seconds that the quicker of PyFIM's methods takes to find that many sets."""
+    return min(_once(run, sets) for run in _pyfim_runs(baskets, min_count).values())
 
 
-def remine_seconds(baskets, min_count, sets):
-    """Time each peer in finding that many sets. Only PyFIM's time includes reading the lists."""
+def fastest(baskets, min_count, sets, with_mlxtend=False):
+    """Try every peer's methods. Give the quickest one's name, and a way to time it again.
+
+    Only PyFIM's time includes reading the lists.
+    """
     import pandas
     import rusket
     from mlxtend.frequent_patterns import fpgrowth
@@ -41,13 +44,30 @@ def remine_seconds(baskets, min_count, sets):
     matrix = csr_matrix((np.ones(len(rows.items), bool), rows.items, rows.offsets.astype(np.int32)))
     matrix.sort_indices()
     support = (min_count - 0.5) / len(baskets)
-    frame = pandas.DataFrame.sparse.from_spmatrix(matrix)
-    best = {"PyFIM": pyfim_seconds(baskets, min_count, sets)}
+    runs = _pyfim_runs(baskets, min_count)
     for method in RUSKET_METHODS:
-        run = partial(rusket.mine, matrix, support, use_colnames=False, method=method)
-        best[f"rusket {method}"] = _seconds_within(run, best["PyFIM"] + 1, sets)
-    best["mlxtend"] = _seconds_within(partial(fpgrowth, frame, support), 30, sets)
-    return best
+        mine = partial(rusket.mine, matrix, support, use_colnames=False, method=method)
+        runs[f"rusket {method}"] = mine
+    if with_mlxtend:
+        runs["mlxtend"] = partial(fpgrowth, pandas.DataFrame.sparse.from_spmatrix(matrix), support)
+    seconds = {}
+    for name, run in runs.items():
+        seconds[name] = _seconds_within(run, min([30, *seconds.values()]) * 2 + 0.5, sets)
+    best = min(seconds, key=seconds.get)
+    return best, partial(_seconds_within, runs[best], 30, sets)
+
+
+def _pyfim_runs(baskets, min_count):
+    methods = {f"PyFIM {each}": getattr(fim, each) for each in PYFIM_METHODS}
+    return {name: partial(method, baskets, supp=-min_count) for name, method in methods.items()}
+
+
+def _once(run, sets):
+    start = time.perf_counter()
+    found = run()
+    seconds = time.perf_counter() - start
+    assert len(found) == sets, f"{run.func} found {len(found)} sets, not {sets}."
+    return seconds
 
 
 def _seconds_within(run, limit, sets):
@@ -60,9 +80,7 @@ def _seconds_within(run, limit, sets):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(MemoryError):
             for _ in range(3):
-                start = time.perf_counter()
-                found = run()
-                sender.send((time.perf_counter() - start, len(found)))
+                sender.send(_once(run, sets))
 
     child, runs = context.Process(target=measure), []
     child.start()
@@ -73,5 +91,4 @@ def _seconds_within(run, limit, sets):
     child.kill()
     child.join()
     assert child.exitcode != 1, f"{run.func} raised an error."
-    assert all(found == sets for _, found in runs), f"{run.func} did not find {sets} sets: {runs}"
-    return min((seconds for seconds, _ in runs), default=math.inf)
+    return min(runs, default=math.inf)

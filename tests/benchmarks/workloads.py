@@ -3,9 +3,14 @@
 import random
 
 from tests.benchmarks.peers import pyfim
-from tests.support.datasets import fimi
+from tests.support.datasets import complete_journey, fimi
 
+FLOOR = 10  # The least count, for streams from empty.
 SUPPORTS = {"kosarak-first100k": "2%", "retail": "0.1%", "T10I4D100K": "0.1%"}
+
+
+def journey(level="product_id"):
+    return [basket for _, _, basket in complete_journey(level)]
 
 
 def resampled(name, length, seed=1):
@@ -14,7 +19,7 @@ def resampled(name, length, seed=1):
 
 def fresh(baskets):
     """Copy baskets with new strings, not yet hashed, as a parser would hand them over."""
-    return [" ".join(basket).split() for basket in baskets]
+    return ["\t".join(basket).split("\t") if basket else [] for basket in baskets]
 
 
 def in_batches(baskets, size=1000):
