@@ -32,8 +32,8 @@ format: .venv/test.installed ## Mend what ruff can mend
 bench: .venv/bench.installed ## Measure speed and memory beside other miners
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-chaos: .venv/test.installed ## Kill the service 100 times and check every snapshot
-	CHAOS_KILLS=100 $(BIN)/python -m pytest tests/failures/test_kills.py -rP --show-capture stdout --timeout 0 $(ARGS)
+chaos: .venv/test.installed ## Strike instances and three brokers 300 times, and check every snapshot
+	$(BIN)/python -m pytest tests/failures/test_chaos.py -m chaos --capture no --show-capture no $(ARGS)
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear build/pins

@@ -9,6 +9,7 @@ from kafka import TopicPartition
 from itemstream.client.connection import new_admin
 from itemstream.client.offsets import written_ends
 from itemstream.client.topics import describe_topic, topic_config
+from tests.support.chaos import BROKER_FAULTS, INSTANCE_FAULTS, Chaos
 from tests.support.cluster import NODES, Cluster, leader_of
 from tests.support.deployment import Deployment
 
@@ -72,3 +73,19 @@ def test_a_replaced_leader_is_not_believed_about_where_a_partition_ends(cluster,
         finally:
             frozen.__exit__(None, None, None)
         assert answer.result() == {where: 2}
+
+
+def test_snapshots_go_on_and_stay_exact_through_each_kind_of_fault(cluster, tmp_path):
+    """The short form of `make chaos`."""
+    cluster.wait_until_whole()
+    with Chaos(cluster, tmp_path, session_timeout_seconds=3) as chaos:
+
+        def show():
+            done = chaos.deployment.run("show", scope="north")
+            assert done.returncode == 0, done.stderr
+
+        for number, kind in enumerate(INSTANCE_FAULTS):
+            chaos.strike_alone(kind, number % len(chaos.instances))
+        for number, kind in enumerate(BROKER_FAULTS):
+            chaos.strike_alone(kind, number, meanwhile=show)
+        chaos.assert_exact()
