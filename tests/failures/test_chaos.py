@@ -1,6 +1,5 @@
 """`make chaos`. CHAOS_FAULTS and CHAOS_ROUNDS set how long it runs, and CHAOS_SEED what strikes."""
 
-import itertools
 import os
 import random
 import statistics
@@ -58,19 +57,22 @@ def test_one_fault_at_a_time_with_default_timeouts(tmp_path):
 
 
 def keep_striking(chaos, kinds, victims, seed, failed):
-    """Strike again as soon as any work goes on. A restart rolls through all the victims."""
+    """Strike in bursts: the first fault meets work in progress, and the others a recovery."""
     rng = random.Random(seed)
     try:
-        for kind in itertools.cycle(kinds):
-            rolls = kind.endswith("restarted")
-            for number in range(victims) if rolls else [rng.randrange(victims)]:
-                if failed.is_set() or len(chaos.struck) >= FAULTS:
-                    return
-                chaos.wait_for_snapshots(of=any)
-                time.sleep(rng.random() / 2)
-                with chaos.fault(kind, number):
-                    # A pause is now shorter, and now longer, than the session that it may cost.
-                    time.sleep(rng.uniform(0, 5 if kind.endswith(("frozen", "hung")) else 0.5))
+        while True:
+            for kind in rng.sample(kinds, len(kinds)):
+                rolls = kind.endswith("restarted")
+                for number in range(victims) if rolls else [rng.randrange(victims)]:
+                    if failed.is_set() or len(chaos.struck) >= FAULTS:
+                        return
+                    if rng.random() < 0.3:
+                        chaos.wait_for_snapshots(of=any)
+                    time.sleep(rng.random())
+                    with chaos.fault(kind, number):
+                        # A pause is now shorter, and now longer, than the session it may cost.
+                        is_pause = kind.endswith(("frozen", "hung"))
+                        time.sleep(rng.choice([0.3, 1, 3, 5]) if is_pause else 0)
     except BaseException:
         failed.set()
         raise
@@ -83,8 +85,8 @@ def test_faults_of_instances_and_brokers_at_once(tmp_path):
     ):
         failed, ledger = threading.Event(), chaos.deployment.names.ledger
         lanes = [
-            (INSTANCE_FAULTS[:2] * 2 + INSTANCE_FAULTS, len(chaos.instances), SEED),
-            (BROKER_FAULTS[:2] * 2 + BROKER_FAULTS, len(NODES), SEED + 1),
+            (INSTANCE_FAULTS[:2] * 2 + INSTANCE_FAULTS + ("instance frozen",) * 3, 2, SEED),
+            (BROKER_FAULTS[:2] * 2 + BROKER_FAULTS + ("broker hung",) * 3, len(NODES), SEED + 1),
         ]
         with ThreadPoolExecutor() as pool:
             for lane in [pool.submit(keep_striking, chaos, *lane, failed) for lane in lanes]:

@@ -120,11 +120,11 @@ class Chaos:
             finally:
                 victim.send_signal(signal.SIGCONT)
         else:
+            if kind == "instance restarted":  # Until it listens, it has no handler for SIGTERM.
+                victim.wait_for(lambda: victim.get("/healthz")[0], "its HTTP server")
             victim.kill() if kind.endswith("killed") else victim.stop()
             yield
             victim.start()
-            if not is_broker:  # Before it listens, it would not yet stop cleanly on SIGTERM.
-                victim.wait_for(lambda: victim.get("/healthz")[0], "its HTTP server")
         if is_broker:
             self.cluster.wait_until_whole()
         self.struck.append((kind, began, time.monotonic()))

@@ -88,7 +88,7 @@ def ensure_topic(
     most = max(SAFE_REPLICAS, dry_run.get("replication_factor", 0))
     # Only the controller counts the brokers that are down for now, so it is left to say no.
     for count in [replicas] if replicas else range(most, 0, -1):
-        wanted = _durable(count, defaults) | dict(configs or {})
+        wanted = durable_configs(count, defaults) | dict(configs or {})
         answer = _create(admin, topic, shape | {"replication_factor": count, "configs": wanted})
         error = errors.for_code(answer["error_code"])
         if error is not errors.InvalidReplicationFactorError:
@@ -115,8 +115,8 @@ def spell_configs(configs: Mapping[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in configs.items())
 
 
-def _durable(replicas: int, defaults: dict[str, str]) -> dict[str, str]:
-    """Give the settings that keep an acknowledged record through the loss of one broker."""
+def durable_configs(replicas: int, defaults: dict[str, str]) -> dict[str, str]:
+    """Give what these settings lack, to keep an acknowledged record when one broker is lost."""
     configs = {}
     if replicas >= SAFE_REPLICAS and int(defaults.get("min.insync.replicas", 1)) < SAFE_IN_SYNC:
         configs["min.insync.replicas"] = str(SAFE_IN_SYNC)

@@ -75,12 +75,18 @@ class Writer:
         return receipt
 
     def send_positions(
-        self, positions: dict[TopicPartition, int], member: ConsumerGroupMetadata
+        self, positions: dict[TopicPartition, int], member: ConsumerGroupMetadata, note: str = ""
     ) -> None:
-        """Add a group's offsets, which the broker refuses from a member of a past generation."""
+        """Add a group's offsets, which the broker refuses from a member of a past generation.
+
+        `note` is stored with one of them.
+        """
         # A successor waits for the transactions that have written something, so write first.
         self.confirm()
-        offsets = {where: OffsetAndMetadata(offset, "", -1) for where, offset in positions.items()}
+        offsets = {
+            where: OffsetAndMetadata(offset, "" if number else note, -1)
+            for number, (where, offset) in enumerate(positions.items())
+        }
         self._producer.send_offsets_to_transaction(offsets, member)
 
     def confirm(self) -> None:

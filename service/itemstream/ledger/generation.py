@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from itemstream.client.offsets import first_offsets, stable_ends, written_ends
 from itemstream.client.topics import TopicFacts, describe_topic
 from itemstream.errors import ItemstreamError, StaleError
+from itemstream.ledger.ends import Ends
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import DeclaredView, Generation, Head
 from itemstream.ledger.store import Ledger
@@ -50,6 +51,7 @@ class Generations:
         `earlier` is the one that this instance started with. Without it, this is its start.
         """
         self._topics.ensure_ledger()
+        self._check_nothing_is_lost()
         known = self._ledger.read().generation
         if earlier and (known is None or known.log_id != earlier.log_id):
             raise ItemstreamError(
@@ -73,6 +75,28 @@ class Generations:
         generation = self._ledger.read().generation or generation
         if earlier is None:
             generation = self._declare_views(generation)
+            self._topics.report_replication()
+        return self.check_input_is_kept(self._follow_input(generation, source))
+
+    def check_input_is_kept(self, generation: Generation) -> Generation:
+        """Stop at a compacted input, unless what it drops has been replaced in the counts too."""
+        topic = self._names.input
+        gap = Gap(topic=topic, reason="compacted")
+        # With versions, the record that compaction keeps need not be the one that counts.
+        is_harmless = (
+            self._settings.input.id_path == "@key" and not self._settings.input.version_path
+        )
+        if is_harmless or gap in generation.gaps or not self._topics.is_compacted(topic):
+            return generation
+        return self.pass_gap(
+            generation,
+            gap,
+            f"The input topic {topic} is compacted, so Kafka drops a record once a later one has "
+            "its key, read or not. Set its cleanup.policy to delete or, if the key is the "
+            "basket's id, use --id-path @key without --version-path.",
+        )
+
+    def _follow_input(self, generation: Generation, source: TopicFacts) -> Generation:
         if source.id == generation.input_id:
             return generation
         return self.pass_gap(
@@ -96,7 +120,9 @@ class Generations:
         logger.warning("%s Going on, as --accept-gaps is set.", cause)
 
         def add(current: Generation) -> Changes:
-            is_noted = gap.partition is not None and gap in current.gaps
+            is_noted = (
+                gap.partition is not None or gap.reason == "compacted"
+            ) and gap in current.gaps
             if is_noted or current.input_id != generation.input_id:
                 return {}
             return {"gaps": (*current.gaps, gap), **changes}
@@ -151,8 +177,7 @@ class Generations:
                 "that have left it are lost, and snapshot ids jump ahead.",
                 names.snapshots,
             )
-            # The last id is unknown, but no scope has had a snapshot every millisecond since 1970.
-            lowest_id = now_milliseconds()
+            lowest_id = id_above_any()
 
         def note(head: Head) -> Head:
             ids = head.snapshots_ids | {view: topic.id}
@@ -174,6 +199,7 @@ class Generations:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
+        has_old_rows = self._was_written_to(names.itemsets)
         default = _SCOPED_LOG_PARTITIONS if settings.input.scope_path else 1
         log = self._topics.ensure_log(settings.service.log_partitions or default)
         self._check_partitions_wanted(log.partitions)
@@ -201,10 +227,19 @@ class Generations:
                     for name, view in settings.counting.all.items()
                 },
             )
+            last_snapshot_id = head.last_snapshot_id
+            if has_old_rows and not last_snapshot_id:
+                logger.warning(
+                    "The topic %s holds rows of an earlier history, of which %s knows nothing. "
+                    "That history is lost. Counting begins afresh, and snapshot ids jump ahead.",
+                    names.itemsets,
+                    names.ledger,
+                )
+                last_snapshot_id = id_above_any()
             logger.info("Beginning a history at the %s records.", start_from)
             return Head(
                 generation=generation,
-                last_snapshot_id=head.last_snapshot_id,
+                last_snapshot_id=last_snapshot_id,
                 snapshots_ids=head.snapshots_ids | {MAIN_VIEW: snapshots.id},
             )
 
@@ -214,6 +249,20 @@ class Generations:
         facts = describe_topic(self._admin, topic)
         partitions = [TopicPartition(topic, n) for n in range(facts.partitions if facts else 0)]
         return any(written_ends(self._admin, partitions).values())
+
+    def _check_nothing_is_lost(self) -> None:
+        if loss := Ends(self._admin, self._names).loss():
+            topic, partition = loss.where
+            remedy = (
+                f"Delete the topic {topic}: it is made again, and snapshot ids jump ahead"
+                if topic == self._names.snapshots
+                else f"Bring back a replica that has them or, to count afresh, {START_OVER}"
+            )
+            raise ItemstreamError(
+                f"Kafka has lost records that it had acknowledged: {topic}[{partition}] had "
+                f"reached offset {loss.reached}, and now ends at {loss.end}. That follows from a "
+                f"lost disk or an unclean leader election. {remedy}."
+            )
 
     def _check_meaning(self, generation: Generation) -> None:
         now, stored = self._settings.meaning(), generation.meaning
@@ -255,6 +304,11 @@ class Generations:
                 "and their number fixes where a scope's history lies. Leave it out, or "
                 f"{START_OVER}."
             )
+
+
+def id_above_any() -> int:
+    """For when the last id is unknown: no scope has had a snapshot every millisecond since 1970."""
+    return now_milliseconds()
 
 
 def _generation_of(head: Head) -> Generation:

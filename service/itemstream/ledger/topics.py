@@ -8,8 +8,12 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.connection import BrokerRefusedError
 from itemstream.client.topics import (
+    SAFE_IN_SYNC,
+    SAFE_REPLICAS,
     TopicFacts,
+    count_replicas,
     describe_topic,
+    durable_configs,
     ensure_topic,
     find_topic,
     spell_configs,
@@ -26,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _UNCOMPACTED = {"cleanup.policy": "delete"}
 _KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
+_DURABLE = {"min.insync.replicas": str(SAFE_IN_SYNC), "unclean.leader.election.enable": "false"}
 _COMPACTED = {"cleanup.policy": "compact"}
 # These topics are read whole at every start, so old records and commit markers must go soon.
 _KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
@@ -89,6 +94,27 @@ class Topics:
         self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")
         self._require(self._names.ledger, _COMPACTED, "Kafka would forget what has been counted")
 
+    def report_replication(self) -> None:
+        """Say if the loss of one broker could take the history with it."""
+        is_alone = len(self._admin.describe_cluster()["brokers"]) == 1
+        for name in self._names.log, self._names.ledger:
+            replicas, config = count_replicas(self._admin, name), topic_config(self._admin, name)
+            if replicas < SAFE_REPLICAS or durable_configs(replicas, config):
+                logger.log(
+                    logging.INFO if is_alone else logging.WARNING,  # There is no choice then.
+                    "The topic %s has %d replica%s and %s, so one broker's failure can lose "
+                    "history. Give it %d with kafka-reassign-partitions.sh, and set %s.",
+                    name,
+                    replicas,
+                    "s" * (replicas > 1),
+                    spell_configs({key: config.get(key, "unset") for key in _DURABLE}),
+                    SAFE_REPLICAS,
+                    spell_configs(_DURABLE),
+                )
+
+    def is_compacted(self, name: str) -> bool:
+        return "compact" in topic_config(self._admin, name)["cleanup.policy"]
+
     def retention_seconds(self, name: str) -> float:
         milliseconds = int(topic_config(self._admin, name)["retention.ms"])
         return float("inf") if milliseconds < 0 else milliseconds / 1000
@@ -106,7 +132,7 @@ class Topics:
 
     def _compact(self, name: str) -> None:
         """Whoever chose compact,delete wants old windows' manifests to go, so that is left."""
-        if "compact" not in topic_config(self._admin, name)["cleanup.policy"]:
+        if not self.is_compacted(name):
             logger.info("Setting cleanup.policy=compact on the topic %s.", name)
             self._admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _COMPACTED)])
             self._stage.sleep(1)  # The change takes a moment to reach the brokers.

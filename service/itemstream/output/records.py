@@ -148,7 +148,7 @@ class Gap(Record):
     """The first offset that was lost, if known."""
     last_offset: int | None = None
     """The last offset that was lost, if known."""
-    reason: Literal["expired", "recreated"]
+    reason: Literal["expired", "recreated", "compacted"]
 
 
 class Manifest(SnapshotRecord):

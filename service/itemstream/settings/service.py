@@ -40,8 +40,8 @@ class ServiceSettings(SettingsGroup):
     )
     accept_gaps: bool = Field(
         False,
-        description="Go on when unread input has expired or the input topic was recreated. "
-        "Manifests then list the gap.",
+        description="Go on when unread input has expired, or the input topic was recreated or is "
+        "compacted. Manifests then list the gap.",
     )
     log_partitions: int | None = Field(
         None,

@@ -14,6 +14,7 @@ from itemstream.client.connection import access_denied
 from itemstream.client.topics import describe_topic
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.errors import ItemstreamError
+from itemstream.ledger.generation import id_above_any
 from itemstream.ledger.names import Names
 from itemstream.ledger.store import Ledger
 from itemstream.settings.kafka import KafkaSettings
@@ -48,7 +49,11 @@ def reset(reader: Reader, wait_seconds: float, confirm: Callable[[], None]) -> b
     for partition in range(log.partitions if log else 0):
         Writer(settings, names.miner_transactional_id(partition), SHORT_SECONDS).close()
     if ledger:
-        ledger.end_generation(max(_last_snapshot_id(settings, view) for view in views))
+        last_id = max(_last_snapshot_id(settings, view) for view in views)
+        head = ledger.read()
+        is_known = last_id or (head.generation is None and head.last_snapshot_id)
+        # The manifests may have been lost, while rows and readers still hold their ids.
+        ledger.end_generation(last_id if is_known else id_above_any())
     _delete_topics(admin, topics)
     return True
 

@@ -7,6 +7,7 @@ from kafka.structs import ConsumerGroupMetadata
 
 from itemstream.client.offsets import Offsets
 from itemstream.client.transactions import Writer
+from itemstream.ledger.ends import Ends
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import Generation, Position
 from itemstream.ledger.store import Ledger
@@ -25,6 +26,7 @@ class LogWriter:
         writer: Writer,
         names: Names,
         ledger: Ledger,
+        ends: Ends,
         generation: Generation,
         member: ConsumerGroupMetadata,
         committed: Offsets,
@@ -33,6 +35,7 @@ class LogWriter:
         self._writer = writer
         self._names = names
         self._ledger = ledger
+        self._ends = ends
         self._generation = generation
         self._member = member
         self._committed = committed
@@ -61,7 +64,8 @@ class LogWriter:
             for where, offset in (moved or positions).items():
                 position = Position(offset=offset, watermark=tracker.state(where.partition))
                 self._ledger.send_position(writer, generation, where.partition, position)
-            writer.send_positions(positions, self._member)
+            writer.confirm()
+            writer.send_positions(positions, self._member, self._ends.note())
         self._committed = positions
         _count(batch)
 

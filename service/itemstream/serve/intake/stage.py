@@ -8,6 +8,7 @@ from itemstream.client.connection import BrokerRefusedError
 from itemstream.client.group import Assignment, GroupMember
 from itemstream.client.lean_fetch import read_lean_records
 from itemstream.client.transactions import SHORT_SECONDS, Writer
+from itemstream.ledger.ends import Ends
 from itemstream.ledger.generation import Generations
 from itemstream.ledger.names import Names
 from itemstream.ledger.store import Ledger
@@ -46,6 +47,7 @@ class IntakeStage:
         self._generations = Generations(settings, admin, self._topics, self._ledger, stage)
         self._generation = self._generations.open(instance.generation)
         self._watch = TopicWatch(admin, self._names, self._generation)
+        self._ends = Ends(admin, self._names)
         self._batcher = Batcher(settings.input, settings.service, self._names.input)
         self._asking = Timer(60)
 
@@ -91,6 +93,7 @@ class IntakeStage:
             writer,
             names,
             self._ledger,
+            self._ends,
             generation,
             assignment.member,
             committed,
@@ -111,6 +114,7 @@ class IntakeStage:
     def _check_topics(self) -> None:
         self._check_unchanged()
         self._topics.check_history_is_kept()
+        self._generation = self._generations.check_input_is_kept(self._generation)
         self._ask_for_retention()
 
     def _ask_for_retention(self) -> None:

@@ -60,7 +60,9 @@ def publish(publisher: Publisher, scopes: list[Due], latest: LatestReports) -> N
     revised = [manifest for due in scopes for manifest in due.revised]
     began = time.monotonic()
     sent = iter(publisher.publish(drafts, revised) if drafts or revised else ())
-    seconds_a_row = (time.monotonic() - began) / sum(due.weight for due in scopes)
+    weight = sum(due.weight for due in scopes)
+    # A wait for a broker is not these scopes' cost, or they would rest for several times as long.
+    seconds_a_row = min(time.monotonic() - began, 1 + 10 * weight * _SECONDS_A_ROW) / weight
     for due in scopes:
         due.seconds += due.weight * seconds_a_row
         for manifest in due.revised:
