@@ -6,6 +6,8 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
+from itertools import chain, combinations
 from pathlib import Path
 
 import pytest
@@ -44,7 +46,22 @@ def test_t10i4d100k_equals_the_reference(mine, count):
 
 def test_groceries_needs_no_flags(mine):
     result = mine(datasets.path("named/groceries.csv.gz"))
-    assert (result.manifest["transactions"], len(result.counts()), result.err) == (9835, 333, "")
+    assert (result.manifest["transactions"], len(result.counts())) == (9835, 333)
+    layout, start = result.err.splitlines()
+    assert layout.endswith("as a basket a row: 9,835 baskets, 169 items.")
+    assert "starts with ['citrus fruit', " in start
+
+
+def test_complete_journey_straight_from_parquet(mine):
+    columns = ["--basket-column", "basket_id", "--item-column", "product_id"]
+    file = datasets.complete_journey_file("transactions")
+    result = mine(file, *columns, "--min-count", 300, "--max-size", 2)
+    assert "155,848 baskets from 1,469,307 rows, 68,509 items" in result.err
+    baskets = [set(items) for _, _, items in datasets.complete_journey()]
+    singles = Counter(chain(*baskets))
+    common = [sorted(item for item in basket if singles[item] >= 300) for basket in baskets]
+    counts = Counter(frozenset(one) for b in common for n in (1, 2) for one in combinations(b, n))
+    assert result.counts() == {items: count for items, count in counts.items() if count >= 300}
 
 
 def test_market_basket_items_are_trimmed(mine):

@@ -2,10 +2,12 @@ import gzip
 import json
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from itemstream.errors import ItemstreamError
 from itemstream.input.files.reading import read_events
-from itemstream.input.files.records import read_records
+from itemstream.input.outgoing import read_records
 
 BASKETS = [{"whole milk", "007"}, {"salt, coarse", "café", "007"}, {"whole milk"}]
 COLUMNS = {"basket_column": "order", "item_column": "sku"}
@@ -135,6 +137,9 @@ def test_a_header_is_no_basket(read, top):
         "item1,item2\nitem3,item4\n",
         "1,2\n2,3\n1,3\n",
         "x,y\n" * 30,
+        "item1,item2,item3\n" * 5,
+        "A1,A2\nB1,B2\n",
+        "item3\nitem1,item2,item3\n",
         "7up,crisps\n7up,crisps\n",
         "7up,crisps\n7up,nuts\n",
         "stock,rice,onion\nmilk,bread\nmilk\n",
@@ -160,7 +165,7 @@ def test_plain_baskets_are_not_taken_for_anything_else(read, text):
         ("b.csv", "Sales report\n\n" + BASKET_ROWS, {}, "--skip-lines 1"),
         ("b.csv", "# From: tills\n# On: Monday\n" + BASKET_ROWS, {}, "--skip-lines 2"),
         ("b.csv", '"tea,jam"\n"tea"\n"egg,tea"\n', {}, "whole basket in one cell"),
-        ("b.csv", "1 2\n2 3\n", {}, "--input-format fimi"),
+        ("b.csv", "1 2\n2 3\n", {}, "--item-separator ' '"),
         ("b.csv", ",0,1\n0,a,b\n1,a,\n2,b,c\n3,c,\n4,a,c\n", {}, "number its rows"),
         ("l.csv", "order,sku\n1,tea\n#N/A,jam\n", COLUMNS, "its 'order' is #N/A"),
         ("b.csv", "tea,jam,paid\njam,,paid\negg,tea,due\n" * 2, {}, "starts with 'paid'"),
@@ -176,13 +181,13 @@ def test_plain_baskets_are_not_taken_for_anything_else(read, text):
         ("b.csv", BASKET_ROWS, {"scope_path": "store"}, "no field 'store'"),
         ("b.csv", "a,b\n".encode("utf-16-le"), {}, "zero byte"),
         ("b.csv.gz", gzip.compress(b"a,b\n" * 100, mtime=0)[:-10], {}, "cut short"),
-        ("b.xlsx", "PK", {}, ".xlsx files are not read"),
+        ("b.xlsx", "PK", {}, "cannot be read as a workbook"),
+        ("b.parquet", "PAR1", {}, "b.parquet cannot be read"),
+        ("b.zip", "PK", {}, ".zip files are not read"),
         ("b.dat", "Retail data\n1 2\n2 3\n", {}, "--skip-lines 1"),
         ("b.txt", "1 -1 2 -1 -2\n", {}, "sequences or utilities"),
         ("b.txt", "1 2:10:4 6\n", {}, "sequences or utilities"),
-        ("b.json", '[\n["a"],\n["b"]\n]\n', {}, "jq -c"),
-        ("b.json", '[["a","b"],["a"]]', {}, "jq -c"),
-        ("b.json", '[{"items":["a"]},\n{"items":["b"]}]', {}, "jq -c"),
+        ("b.json", '[\n["a"],\n["b"', {}, "is not valid JSON"),
         ("l.txt", "order sku\n1 tea\n1 jam\n2 tea\n", {}, "--delimiter ' '"),
         ("b.jsonl", JSON_LINES.encode("utf-16"), {}, "--encoding utf-16"),
         ("b.jsonl", JSON_LINES, COLUMNS, "--items-path"),
@@ -252,3 +257,47 @@ def test_a_long_file_comes_in_parts(written):
     parts = list(read_events(written("b.dat", "1 2\n" * 45_000), 0))
     assert len(parts) > 1
     assert sum(map(len, parts)) == 45_000
+
+
+CELLS = [
+    "",
+    "",
+    "0",
+    "1",
+    "2",
+    "7.0",
+    "tea",
+    "jam",
+    "NA",
+    "x",
+    "order",
+    "sku",
+    "a b",
+    "[1]",
+    "\x1b",
+]
+SETTINGS = [
+    {},
+    {"header": False},
+    {"header": True},
+    {"skip_columns": 1},
+    {"item_separator": " "},
+    {"input_format": "onehot"},
+    {"input_format": "attributes", "header": False, "scope_path": "1"},
+    {"basket_column": "order"},
+    {"header": False, "basket_column": "1", "item_column": "2", "where": ["2>0"]},
+]
+
+
+@settings(deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=12),
+    st.sampled_from([(",", "b.csv"), (" ", "b.txt")]),
+    st.sampled_from(SETTINGS),
+)
+def test_any_table_is_read_or_refused_in_printable_words(read, rows, form, options):
+    delimiter, name = form
+    try:
+        assert len(read(name, "\n".join(map(delimiter.join, rows)), **options)) <= len(rows)
+    except ItemstreamError as error:
+        assert str(error).replace("\n", "").isprintable()

@@ -66,7 +66,7 @@ def _check(options: Options) -> None:
 
 def _sendable(options: Options, activity: str) -> Generator["Record", None, None]:
     from itemstream.input.cleaning import Cleaner
-    from itemstream.input.files.records import read_records
+    from itemstream.input.outgoing import read_records
 
     limit = min(_MAX_VALUE_BYTES, options.source.records.max_record_bytes)
     for record in read_records(options.source, activity, Cleaner(options.items)):

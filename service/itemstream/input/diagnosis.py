@@ -9,6 +9,7 @@ from itemstream.input.documents import brief, describe, parse
 from itemstream.input.extractor import Extraction
 from itemstream.input.rejections import Reason
 from itemstream.settings.input import InputSettings
+from itemstream.settings.paths import Condition
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,11 @@ class RecordCounts:
             self._examples.setdefault(rejection.reason, rejection.message)
         if extraction.filtered and not self.filtered:
             first = extraction.filtered_indexes[0]
-            self._filtered_example = self._why_filtered(values[first] or b"", keys[first])
+            document = parse(values[first] or b"")
+            condition, found = why_filtered(self._filter, document, keys[first])
+            self._filtered_example = (
+                f"--where {condition} found {found or 'nothing'} in {describe(document)}."
+            )
         self.filtered += extraction.filtered
 
     @property
@@ -54,13 +59,13 @@ class RecordCounts:
         lost = self.rejected.total() + self.filtered
         return f"{lost:,} of {self.seen:,} records were left out. {' '.join(parts)}"
 
-    def _why_filtered(self, value: bytes, key: bytes | None) -> str:
-        document = parse(value)
-        lookup = values_in(document, key)
-        condition = self._filter.failed_by(lookup)
-        assert condition is not None
-        found = ", ".join(map(brief, lookup(condition.path)[:3])) or "nothing"
-        return f"--where {condition} found {found} in {describe(document)}."
+
+def why_filtered(where: Filter, document: object, key: bytes | None) -> tuple[Condition, str]:
+    """Give the condition that a filtered record fails, and what it found there."""
+    lookup = values_in(document, key)
+    condition = where.failed_by(lookup)
+    assert condition is not None
+    return condition, ", ".join(map(brief, lookup(condition.path)[:3]))
 
 
 class Diagnosis:

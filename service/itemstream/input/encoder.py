@@ -41,6 +41,8 @@ class Encoder:
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
         self._spellings = _Spellings(settings)
+        # JSON spells a character in at most six bytes, and puts three more around a name.
+        self._surely_light = (MAX_BASKET_BYTES - 1) // (6 * settings.max_item_length + 3)
 
     def encode(self, baskets: list[list[Any]]) -> tuple[Batch, dict[int, RefusedError]]:
         """Give a row for every basket, and the rows to refuse, whose contents mean nothing."""
@@ -65,6 +67,16 @@ class Encoder:
             rows = rows.keep_items(numbers > DROPPED)
         batch = Batch(self._spellings.catalogue.names, rows).without_unused_names()
         return batch, self._heavy_baskets(batch) | refusals
+
+    def over_limits(self, batch: Batch) -> dict[int, RefusedError]:
+        """Give the rows to refuse, of baskets that are numbered already."""
+        settings, rows = self._settings, batch.rows
+        is_long = np.fromiter(map(len, batch.names), np.int64) > settings.max_item_length
+        doubtful = rows.lengths > min(settings.max_basket_items, self._surely_light)
+        doubtful[rows.offsets.searchsorted(np.flatnonzero(is_long[rows.items]), "right") - 1] = True
+        places = np.flatnonzero(doubtful)
+        baskets = [list(dict.fromkeys(one)) for one in batch.take(places).transactions()]
+        return {int(places[row]): why for row, why in self.encode(baskets)[1].items()}
 
     def _fault(self, basket: list[Any]) -> RefusedError | None:
         limit = self._settings.max_basket_items
@@ -97,10 +109,8 @@ class Encoder:
         )
 
     def _heavy_baskets(self, batch: Batch) -> dict[int, RefusedError]:
-        # JSON spells a character in at most six bytes, and puts three more around a name.
-        surely_light = (MAX_BASKET_BYTES - 1) // (6 * self._settings.max_item_length + 3)
         refusals = {}
-        for row in np.flatnonzero(batch.rows.lengths > surely_light).tolist():
+        for row in np.flatnonzero(batch.rows.lengths > self._surely_light).tolist():
             [basket] = batch.rows.span(row, row + 1).named(batch.names)
             size = len(to_json(set(basket)))
             if size > MAX_BASKET_BYTES:

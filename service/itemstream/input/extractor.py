@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from itemstream.input.conditions import Filter, Test, values_in
+from itemstream.input.conditions import Filter, Verdict, values_in
 from itemstream.input.documents import parse
 from itemstream.input.encoder import Encoder
 from itemstream.input.events import NO_VERSION, Events
@@ -58,8 +58,7 @@ class Extractor:
         self._id = IdField(settings.id_path, settings.max_item_length) if settings.id_path else None
         self._version = field(settings.version_path, "--version-path")
         self._time = field(settings.time_path, "--time-path")
-        self._filter = Filter(settings.where)
-        self._cancels = [Test(text) for text in settings.cancel_where]
+        self._filter = Filter(settings.where, settings.cancel_where)
         self.times = TimeReader(settings.zone, settings.time_format)
         self._encoder = Encoder(settings)
 
@@ -97,7 +96,7 @@ class Extractor:
         # This loop runs for every record, so a setting that is off costs one test and no call.
         baskets, basket_of = columns.baskets, self._items.basket
         max_bytes = self._settings.max_record_bytes
-        has_conditions = bool(self._settings.where or self._cancels)
+        has_conditions = bool(self._settings.where or self._settings.cancel_where)
         has_labels = bool(self._scope or self._id)
         has_time, has_version = bool(self._time), bool(self._version)
         refusals = {}
@@ -142,19 +141,16 @@ class Extractor:
 
     def _withdraw(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> bool:
         """Deal with a record that is cancelled or filtered, and say whether it was."""
-        lookup = values_in(document, key)
-        if self._filter.failed_by(lookup):
+        verdict = self._filter.judge(values_in(document, key))
+        if verdict is Verdict.FILTERED:
             columns.filtered.append(index)
             if self._id:
                 # Other kinds of event share the topic, and need have no id or scope.
                 with suppress(RefusedError):
                     self._retract(columns, index, document, key)
-            return True
-        for test in self._cancels:
-            if test.holds(lookup):
-                self._retract(columns, index, document, key)
-                return True
-        return False
+        elif verdict is Verdict.CANCELLED:
+            self._retract(columns, index, document, key)
+        return verdict is not Verdict.KEPT
 
     def _retract(self, columns: _Columns, index: int, document: Any, key: bytes | None) -> None:
         self._label(columns, index, document, key)

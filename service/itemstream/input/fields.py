@@ -65,9 +65,9 @@ class SingleField:
 
     def name(self, document: Any, key: bytes | None) -> str:
         """Give a scope or an id, which is spelled as an item is."""
-        return self._spelled(self.value(document, key))
+        return self.spelled(self.value(document, key))
 
-    def _spelled(self, value: Any) -> str:
+    def spelled(self, value: Any) -> str:
         if type(value) is int:
             name = str(value)
         elif type(value) is str or value is None:
@@ -109,9 +109,9 @@ class IdField(SingleField):
                 fields = parse(key)
                 for steps in (self._path.steps, self._path.steps[-1:]):
                     for found in find(fields, steps) + find(fields, ["payload", *steps]):
-                        return self._spelled(found)
+                        return self.spelled(found)
         elif not _needs_hex(key) and not _CONTROL.search(key.strip()):
-            return self._spelled(key_text(key))
+            return self.spelled(key_text(key))
         raise RefusedError(
             Reason.WRONG_TYPE,
             f"The tombstone's key {brief(key)} is neither an id as text nor an object with "

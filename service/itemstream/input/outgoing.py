@@ -2,14 +2,41 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from itemstream.errors import UsageError
-from itemstream.input.conditions import Filter, values_in
+from itemstream.input.cleaning import Cleaner
+from itemstream.input.conditions import Filter, Verdict, values_in
 from itemstream.input.documents import parse
 from itemstream.input.fields import SingleField
 from itemstream.input.files.records import Record
+from itemstream.input.files.report import InputReport
+from itemstream.input.files.sources import PART_ROWS, Source
 from itemstream.input.rejections import RefusedError
+from itemstream.input.shape import Shape
+from itemstream.settings.files import FileSettings
 from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import FieldPath
+
+
+def read_records(
+    settings: FileSettings, activity: str, cleaner: Cleaner | None = None
+) -> Iterator[Record]:
+    """Give a file's records. `activity` labels the progress bar, and `cleaner` edits cells."""
+    report, shape = InputReport(cleaner), Shape(settings, cleaner)
+    with Source() as source:
+        # A pipe may be slow, so its rows do not wait for others.
+        source.open(
+            settings, report, activity, part_rows=PART_ROWS if settings.file.is_file() else 1
+        )
+        yield from source.records
+        for baskets in source.baskets:
+            report.note_baskets(
+                baskets.batch.take(np.flatnonzero(baskets.verdicts == Verdict.KEPT))
+            )
+            yield from shape.records(baskets)
+    if not source.records:  # JSON goes as it is, unread.
+        report.log()
 
 
 class Outgoing:
@@ -42,7 +69,7 @@ class Outgoing:
         key, passes = None, True
         try:
             document = parse(record.value)
-            passes = not self._filter.failed_by(values_in(document, record.key))
+            passes = self._filter.judge(values_in(document, record.key)) != Verdict.FILTERED
             if self._id:
                 key = self._id.name(document, record.key).encode()
         except RefusedError:

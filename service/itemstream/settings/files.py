@@ -8,34 +8,53 @@ from pydantic import Field, field_validator, model_validator
 from itemstream.settings.base import Argument, Placeholder, SettingsGroup
 from itemstream.settings.input import InputSettings
 
-InputFormat = Literal["jsonl", "fimi", "baskets", "lines"]
-Column = Annotated[str | None, Placeholder("NAME")]
+InputFormat = Literal["jsonl", "fimi", "baskets", "lines", "onehot", "attributes"]
+Columns = Annotated[tuple[str, ...], Placeholder("NAME")]
+Words = Annotated[tuple[str, ...], Placeholder("TEXT")]
+NONE = "none"  # In place of a list of columns or words: there are none.
+# What databases, R, pandas and spreadsheets write in a cell that has no value.
+_MISSING = ("NULL", "null", "\\N", "NaN", "nan", "NA", "N/A", "#N/A", "#REF!", "#VALUE!", "#DIV/0!")
 
 
 class FileSettings(SettingsGroup):
     """Files."""
 
     file: Annotated[Path, Argument("FILE")] = Field(
-        description="The file, plain or gzipped, or - for standard input."
+        description="Text or JSON, plain or gzipped, Parquet, a workbook, or - for standard input."
     )
     input_format: InputFormat | None = Field(
         None,
-        description="JSON Lines, items between spaces (FIMI, SPMF), a basket a row, or a line "
-        "item a row. By default, the extension and the first lines decide.",
+        description="JSON records, items between spaces (FIMI, SPMF), a basket a row, a line item "
+        "a row, a column for each item, or each cell as the item column=value. By default, the "
+        "extension and the first rows decide, and you are asked where they leave doubt.",
     )
-    basket_column: Column = Field(
+    basket_column: Columns = Field(
+        (),
+        description="The column that says which basket a row is in, or one of several that do so "
+        "together. Paths then name columns.",
+    )
+    item_column: Annotated[str | None, Placeholder("NAME")] = Field(
+        None, min_length=1, description="The column that holds the item, or a list of items."
+    )
+    header: bool | None = Field(
         None,
-        min_length=1,
-        description="With a line item a row, the column that says which basket a row is in. "
-        "Paths then name columns.",
+        description="Whether a row at the top names the columns. With --no-header they are "
+        "numbered from 1. By default, the file decides.",
     )
-    item_column: Column = Field(
-        None, min_length=1, description="With a line item a row, the column that holds the item."
-    )
-    fill_down: Annotated[tuple[str, ...], Placeholder("NAME")] = Field(
+    fill_down: Columns = Field(
         (),
         description="With a line item a row, a column that is filled only on a basket's first "
         "row, whose value holds for the rows below it. The word none says there is no such column.",
+    )
+    missing_value: Words = Field(
+        (),
+        description="What a cell says when it has no item, in place of the usual NULL, NA, NaN and "
+        "the like. The word none makes them all items.",
+    )
+    true_value: Words = Field(
+        (),
+        description="With a column for each item, what a cell says when the basket holds it, in "
+        "place of the usual true, yes, x or a number above 0.",
     )
     item_separator: Annotated[str | None, Placeholder("CHARACTER")] = Field(
         None, description="What separates the items, where one cell holds a whole basket."
@@ -49,13 +68,21 @@ class FileSettings(SettingsGroup):
         le=1_000_000_000,
         description="How many lines at the top are not data. By default, the file decides.",
     )
-    skip_columns: int = Field(
-        0, ge=0, description="With a basket a row, how many columns at the left are not items."
+    skip_columns: int | None = Field(
+        None, ge=0, description="How many columns at the left, such as ids, are not items."
+    )
+    sheet: Annotated[str | None, Placeholder("NAME")] = Field(
+        None, description="The sheet to read, of a workbook that has several."
     )
     encoding: Annotated[str, Placeholder("NAME")] = Field(
         "utf-8", description="How the file's text is encoded, such as cp1252 or utf-16."
     )
     records: InputSettings
+
+    @field_validator("basket_column", mode="before")
+    @classmethod
+    def _take_one_column(cls, names: object) -> object:
+        return [names] if isinstance(names, str | int) else names
 
     @field_validator("delimiter", "item_separator")
     @classmethod
@@ -77,20 +104,38 @@ class FileSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
-        if self.names_columns and self.input_format not in (None, "lines"):
+        if self.names_columns and self.input_format in ("fimi", "baskets"):
             raise ValueError(
                 "--basket-column and --item-column are for a file with a line item a row, not "
                 f"for --input-format {self.input_format}."
             )
-        if self.fill_down and not self.names_columns:
+        if self.item_column and self.has_item_columns:
+            raise ValueError(f"With --input-format {self.input_format}, omit --item-column.")
+        if self.true_value and self.input_format != "onehot":
+            raise ValueError("--true-value is for --input-format onehot.")
+        if self.fill_down and not self.basket_column:
             raise ValueError("--fill-down needs --basket-column, to know where a basket starts.")
-        if self.skip_columns and self.names_columns:
+        if self.skip_columns and self.names_columns and not self.has_item_columns:
             raise ValueError("--skip-columns is for a file with a basket a row.")
         return self
 
     @property
     def names_columns(self) -> bool:
-        return self.basket_column is not None or self.item_column is not None
+        return bool(self.basket_column or self.item_column)
+
+    @property
+    def has_item_columns(self) -> bool:
+        """Whether the columns' names make the items, alone or with the cells."""
+        return self.input_format in ("onehot", "attributes")
+
+    @property
+    def missing(self) -> frozenset[str]:
+        """The cells that stand for no value, the blank one included."""
+        return frozenset(["", *(self.missing_value or _MISSING)]) - {NONE}
+
+    @property
+    def extension(self) -> str:
+        return Path(self.file.name.lower().removesuffix(".gz")).suffix
 
     @property
     def is_standard_input(self) -> bool:

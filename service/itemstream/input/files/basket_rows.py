@@ -1,123 +1,107 @@
-"""Reads delimited text with a basket a row."""
+"""Reads tables in which each row is one basket: of items, of marks, or of attributes."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, compress
 
-from itemstream.errors import UsageError
 from itemstream.input.documents import brief
-from itemstream.input.files import cells, layout
-from itemstream.input.files.text import Text
+from itemstream.input.files import cells, evidence, layout
+from itemstream.input.files.questions import question
+from itemstream.input.files.report import AS_HEADER, InputReport
+from itemstream.input.files.table import Header, Row, Table, trimmed
 from itemstream.settings.files import FileSettings
 
-logger = logging.getLogger(__name__)
+_CACHED_CELLS = 200_000
 
 
-def read_basket_rows(
-    text: Text, settings: FileSettings, usual_delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    hint = cells.take_delimiter_hint(text)
-    delimiter = settings.delimiter or hint or _choose_delimiter(text, usual_delimiter)
-    start, separator = settings.skip_columns, settings.item_separator
-    sample = [
-        (number, row[start:]) for number, row in cells.sample_rows(text, delimiter) if row[start:]
-    ]
-    header_line = layout.header_line(sample) if settings.skip_lines is None else None
-    header = dict(sample).get(header_line or 0)
-    if settings.input_format is None and not separator:
-        _refuse_other_layouts(text, sample, header_line)
-    if header is None and settings.skip_lines is None:
-        _check_for_title(text, sample)
-    elif header_line and header_line > sample[0][0]:
-        logger.info(
-            "%s has its header on line %d. What is above is skipped.", text.name, header_line
-        )
-    body = [row for number, row in sample if number > (header_line or 0)]
-    nothing = {"", *_padding(body)}
-    has_floats = _has_floats(body)
-    for number, whole_row in cells.read_rows(text, delimiter):
-        row = whole_row[start:]
-        if header_line and (number < header_line or cells.without_padding(row) == header):
-            continue
-        items = [one for one in cells.contents(text, number, row, delimiter) if one not in nothing]
+def read_item_cells(table: Table, settings: FileSettings, report: InputReport) -> Iterator[Row]:
+    start, separator = settings.skip_columns or 0, settings.item_separator
+    rows = [(line, row[start:]) for line, row in table.head if row[start:]]
+    header = layout.basket_header(table, rows, settings)
+    body = evidence.below(rows, header)
+    if settings.input_format is None and body:
+        layout.ask_unless_baskets(table, rows, header, settings)
+    missing, report.warnings = layout.find_padding(table, body, settings)
+    if not header and settings.skip_lines is None:
+        report.warnings += layout.check_title(table, rows)
+    has_floats = cells.has_floats(set(chain(*body)) - missing)
+    _note_missing(body, missing, report)
+
+    @lru_cache(_CACHED_CELLS)
+    def items_in(cell: str) -> Sequence[str]:
+        if (text := cells.clean(cell)) in missing:
+            return ()
         if separator:
-            items = [item for cell in items for item in cells.split_list(cell, separator)]
-        yield number, [item.removesuffix(".0") for item in items] if has_floats else items
+            return cells.split_list(text, separator)
+        return [text.removesuffix(".0") if has_floats else text]
+
+    def basket(row: list[str]) -> list[str]:
+        return list(chain.from_iterable(map(items_in, row[start:])))
+
+    return _read(table, table.rows(), header, start, basket, report)
 
 
-def _padding(rows: list[list[str]]) -> set[str]:
-    """Give the word, such as R's NA, with which short rows were filled out to one length."""
-    if len(set(map(len, rows))) > 1:
-        return set()
-    ends = {row[-1] for row in rows} & cells.NO_VALUE
-    return {word for word in ends if all(row[-1] == word for row in rows if word in row)}
+def read_item_columns(
+    table: Table, header: Header, named: Sequence[int], settings: FileSettings, report: InputReport
+) -> Iterator[Row]:
+    """Give each row's `named` cells, then the items of its other columns."""
+    names, missing = list(map(cells.clean, header.names)), settings.missing
+    start = settings.skip_columns or 0
+    # pandas and R give no name to the column that numbers the rows.
+    places = [n for n in range(start, len(names)) if names[n] and n not in named]
+    body = evidence.below(table.head, header)
+    if settings.skip_columns is None and places[:1] == [0] and evidence.starts_with_ids(body):
+        readings = {"--skip-columns 1": "it is no item", "--skip-columns 0": "it is one"}
+        raise question(table, "has a first column that differs in every row", readings)
+    items = [names[place] for place in places]
+    _note_missing(body, missing, report)
 
-
-def _has_floats(rows: list[list[str]]) -> bool:
-    """Say whether the items are whole numbers, of which pandas wrote some as 7 and some as 7.0."""
-    items = {cell for row in rows for cell in row}
-    return any(map(str.isdecimal, items)) and all(i.removesuffix(".0").isdecimal() for i in items)
-
-
-def _choose_delimiter(text: Text, usual: str) -> str:
-    split = cells.lines_split_by(text.sample())
-    best, *others = sorted(split, key=split.__getitem__, reverse=True)
-    if not split[best] or (usual == "\t" and split[usual]):
-        return usual
-    tight = cells.delimiters_between_words(text.sample())
-    for other in filter(split.__getitem__, others):
-        # Where most baskets are one item, a mark inside names can outnumber the delimiter.
-        signs = (other == usual) + (other in tight) + (best not in tight)
-        if 2 * split[other] > split[best] or (signs >= 2 and best != "\t"):
-            raise UsageError(
-                f"{text.name} has both {best!r} and {other!r} in its rows, and either could "
-                "separate the items. Say which with --delimiter."
+    @lru_cache(_CACHED_CELLS)
+    def is_marked(cell: str) -> bool:
+        text = cells.clean(cell)
+        if settings.true_value:
+            return text in settings.true_value
+        mark = False if text in missing else cells.mark(text)
+        if mark is None and text not in names:
+            raise cells.CellError(
+                f"{brief(text)} is not a yes, a no or a quantity. Name the word for yes with "
+                "--true-value, or leave out columns at the left with --skip-columns."
             )
-    return best
+        return mark is not False
+
+    def basket(row: list[str]) -> list[str]:
+        own = map(row.__getitem__, places)
+        if settings.input_format == "onehot":
+            found = list(compress(items, map(is_marked, own)))
+        else:
+            values = zip(items, map(cells.clean, own), strict=True)
+            found = [f"{name}={value}" for name, value in values if value not in missing]
+        return [*map(row.__getitem__, named), *found]
+
+    return _read(table, table.rows_below(header), header, 0, basket, report)
 
 
-def _refuse_other_layouts(text: Text, sample: list[cells.Row], header_line: int | None) -> None:
-    if layout.is_packed_in_one_column([row for row in sample if row[0] > (header_line or 0)]):
-        problem = (
-            "seems to have each whole basket in one cell. Say what is between the items, as in "
-            "--item-separator ','. If that is a space, --input-format fimi does too."
-        )
-    elif header_line:
-        return
-    elif layout.is_yes_or_no_table(sample):
-        problem = (
-            "looks like a table with a column for each item and a yes or no in each cell. List "
-            "each basket's items in a row instead."
-        )
-    elif (heading := layout.table_heading(sample)) and not layout.labels_a_header(heading):
-        problem = layout.table_advice(heading)
-    elif heading or layout.has_label_column(sample):
-        problem = (
-            "seems to number its rows, or to give an id, a date or a count, in the first column. "
-            "If the rest of each row is a basket, set --skip-columns 1."
-        )
-    elif place := layout.column_set_apart(sample):
-        problem = (
-            f"has a column that every row fills, even after empty cells, and that starts with "
-            f"{brief(sample[0][1][place])}. If it holds remarks or the like, remove it."
-        )
-    else:
-        return
-    raise UsageError(
-        f"{text.name} {problem} If each row is a basket and each cell an item after all, set "
-        "--input-format baskets (and --skip-lines 1 for a header)."
-    )
+def _note_missing(body: evidence.Body, missing: frozenset[str], report: InputReport) -> None:
+    if words := sorted(missing.intersection(chain(*body)) - {""}):
+        report.layout += f", without {', '.join(map(brief, words))} (see --missing-value)"
 
 
-def _check_for_title(text: Text, sample: list[cells.Row]) -> None:
-    if line := layout.title_end(sample):
-        raise UsageError(
-            f"{text.name} starts with {brief(sample[0][1][0])}, which looks like a title. Set "
-            f"--skip-lines {line} if it is one, or --skip-lines 0 if it is a basket."
-        )
-    if lone := layout.lone_top_rows(sample):
-        logger.warning(
-            "%s starts with %s, which counts as a basket. For a title, set --skip-lines %d.",
-            text.name,
-            brief(lone[0][1][0]),
-            lone[-1][0],
-        )
+def _read(
+    table: Table,
+    rows: Iterator[Row],
+    header: Header | None,
+    start: int,
+    basket: Callable[[list[str]], list[str]],
+    report: InputReport,
+) -> Iterator[Row]:
+    may_repeat = header and table.may_repeat(header)
+    for line, row in rows:
+        if header and (
+            line <= header.line or (may_repeat and trimmed(row[start:]) == header.names)
+        ):
+            report.skipped[AS_HEADER] += 1
+            continue
+        try:
+            yield line, basket(row)
+        except cells.CellError as error:
+            raise table.error(line, str(error)) from None

@@ -1,128 +1,75 @@
-"""Splits delimited text into rows of cells."""
+"""What a table's cells say."""
 
-import csv
+import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection
+from contextlib import suppress
 
-from itemstream.input.files.text import Text
+from itemstream.input.conditions import as_number
+from itemstream.mining.items import item_name
 
-DELIMITERS = (",", ";", "\t", "|")
-# What databases, R, pandas and spreadsheets write in a cell that has no value.
-NO_VALUE = frozenset({"NULL", "null", "\\N", "NaN", "NA", "N/A", "#N/A", "#REF!", "#VALUE!"})
-Row = tuple[int, list[str]]  # The number of its first line, and its cells.
-
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-_TIGHT = re.compile(r"(?!(?<=\d),\d)[,;\t|](?=[^\s,;|])")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')  # How exports keep the zeros of 007.
 _ROUNDED = re.compile(r"\d[.,]\d+E\+[1-9]\d")
-_UNUSUAL = re.compile(r'[\n"+]')
-_LIST = re.compile(r"[,;|]|^\d+( \d+)+$")
-_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}")
-_UNCLOSED = "a quote opens here and is not closed. Close it, or write a quote inside a cell twice."
-_RUNS_ON = f"a cell runs on over other rows. Perhaps {_UNCLOSED}"
+_BRACKETED = re.compile(r"""\[(.*)\]|\{(.*)\}|\((\s*['"\d].*|)\)""", re.DOTALL)
+_MARKS = dict.fromkeys(["true", "t", "yes", "y", "x"], True)
+_MARKS |= dict.fromkeys(["false", "f", "no", "n", "?", "-", ""], False)
 
 
-def take_delimiter_hint(text: Text) -> str | None:
-    """Read and skip the `sep=;` line that some exports put first."""
-    hint = _EXCEL_HINT.fullmatch(next(iter(text.sample()), ""))
-    if hint is None:
-        return None
-    text.skip(1)
-    return hint[1]
+class CellError(ValueError):
+    """A cell has lost its meaning. Whoever knows its line says where."""
 
 
-def lines_split_by(sample: Iterable[str]) -> dict[str, int]:
-    """Count, for each usual delimiter, the lines that hold it outside quotes."""
-    bare = [_QUOTED.sub("_", line).strip() for line in sample]
-    return {delimiter: sum(delimiter in line for line in bare) for delimiter in DELIMITERS}
+def as_text(value: object) -> str:
+    """Write a typed cell as it would be in CSV."""
+    if isinstance(value, float) and value.is_integer():
+        return f"{value:.0f}" if abs(value) < 2**53 else f"{value:E}"  # Beyond that it is rounded.
+    if isinstance(value, bool | list):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value)
 
 
-def delimiters_between_words(sample: Iterable[str]) -> set[str]:
-    """Give those written as in `tea,jam`. Names have them as in `salt, coarse` or `1,5 l`."""
-    return {found for line in sample for found in _TIGHT.findall(_QUOTED.sub("_", line))}
+def clean(cell: str) -> str:
+    text = item_name(cell.replace("\0", "").removeprefix("\ufeff"))
+    if _ROUNDED.fullmatch(text):
+        raise CellError(
+            f"a spreadsheet has rounded a long code to {text}, so different codes now look the "
+            "same. Export the file again with that column as text."
+        )
+    return kept[1].strip() if (kept := _KEPT_AS_TEXT.fullmatch(text)) else text
 
 
-def sample_rows(text: Text, delimiter: str) -> list[Row]:
-    """Give the first rows that are not empty, trimmed. The last of them may be cut short."""
-    reader = csv.reader(text.sample(), delimiter=delimiter, skipinitialspace=True)
-    rows, number = [], text.first_number
-    try:
-        for cells in reader:
-            if trimmed := without_padding(cells):
-                rows.append((number, trimmed))
-            number = text.first_number + reader.line_num
-    except csv.Error:
-        pass  # Reading the rows in earnest reports it, if this is the right delimiter.
-    return rows
+def has_floats(cells: Collection[str]) -> bool:
+    """Say whether the cells are whole numbers, of which pandas wrote some as 7 and some as 7.0."""
+    return any(map(str.isdecimal, cells)) and all(c.removesuffix(".0").isdecimal() for c in cells)
 
 
-def read_rows(text: Text, delimiter: str) -> Iterator[Row]:
-    """Give every row that is not empty, untrimmed."""
-    # The reader takes an open quote to the end of the file in silence. Then it takes this too.
-    lines = chain((line for _, line in text.lines()), ["\n", "\0"])
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = text.first_number
-    try:
-        for cells in reader:
-            following = text.first_number + reader.line_num
-            if cells and cells[-1].endswith("\0"):
-                if cells != ["\0"]:
-                    raise text.error(number, _UNCLOSED)
-            elif following > number + 1 and _hides_a_row(cells, delimiter):
-                raise text.error(number, _RUNS_ON)
-            elif "".join(cells).strip():
-                yield number, cells
-            number = following
-    except csv.Error:
-        raise text.error(
-            number, f"a cell has over {csv.field_size_limit():,} characters. Perhaps {_UNCLOSED}"
-        ) from None
+def mark(cell: str) -> bool | None:
+    """Read a yes, a no or a quantity. Give None for anything else."""
+    number = as_number(cell)
+    return _MARKS.get(cell.lower()) if number is None else number > 0
 
 
-def _hides_a_row(cells: Sequence[str], delimiter: str) -> bool:
-    """Tell rows between two stray quotes from a note or an address on several lines."""
-    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
-    return any(
-        line.count(delimiter) - line.count(f"{delimiter} ") >= max(len(cells) - 1, 1)
-        for line in later_lines
-    )
-
-
-def contents(text: Text, number: int, cells: Sequence[str], delimiter: str) -> list[str]:
-    """Give what cells say, refusing any that have lost their meaning."""
-    trimmed = list(map(str.strip, cells))
-    if not _UNUSUAL.search("".join(trimmed)):
-        return trimmed
-    for cell in trimmed:
-        if "\n" in cell and delimiter in cell:
-            raise text.error(number, _RUNS_ON)
-        if _ROUNDED.fullmatch(cell):
-            raise text.error(
-                number,
-                f"a spreadsheet has rounded a long code to {cell}, so different codes now look "
-                "the same. Export the file again with that column as text.",
-            )
-    return [kept[1] if (kept := _KEPT_AS_TEXT.fullmatch(cell)) else cell for cell in trimmed]
-
-
-def hold_lists(cells: Sequence[str]) -> bool:
-    """Say whether enough of these cells look like lists for each to be a whole basket."""
-    return 3 * sum(bool(_LIST.search(cell)) for cell in cells) > len(cells) > 1
+def json_list(cell: str) -> list[str] | None:
+    with suppress(ValueError, RecursionError):
+        members = json.loads(cell) if cell.startswith("[") else None
+        if members is not None and not any(isinstance(one, dict | list) for one in members):
+            return list(map(as_text, members))
+    return None
 
 
 def split_list(cell: str, separator: str) -> list[str]:
-    """Give the items of `tea,jam`, and of `{tea,jam}` or `['tea', 'jam']` as programs write it."""
+    """Give the items of `tea,jam`, and of `{tea,jam}` or `('tea', 'jam')` as programs write it."""
+    if (members := json_list(cell)) is not None:
+        return members
     if not (bracketed := _BRACKETED.fullmatch(cell)):
-        return list(filter(None, map(str.strip, cell.split(separator))))
+        return cell.split(separator)
     member = rf"""\s*(?:"([^"]*)"|'([^']*)'|([^{re.escape(separator)}]+))"""
-    found = re.findall(member, bracketed[1] or bracketed[2] or "")
-    return list(filter(None, ("".join(groups).strip() for groups in found)))
+    return ["".join(groups) for groups in re.findall(member, "".join(bracketed.groups("")))]
 
 
-def without_padding(cells: list[str]) -> list[str]:
-    trimmed = [cell.strip() for cell in cells]
-    while trimmed and not trimmed[-1]:
-        trimmed.pop()
-    return trimmed
+def list_separator(cells: Collection[str]) -> str | None:
+    """Give what stands between the items, if enough of the cells look like lists."""
+    signs = {",": r",|^[\[({]['\"]", ";": ";", "|": r"\|", " ": r"^\[?\s*\d+( +\d+)+\]?$"}
+    counts = {one: sum(bool(re.search(sign, c)) for c in cells) for one, sign in signs.items()}
+    best = max(counts, key=counts.__getitem__)
+    return best if 3 * counts[best] > len(cells) > 1 else None

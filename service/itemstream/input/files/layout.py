@@ -1,171 +1,140 @@
-"""Recognises what, in a file with a basket a row, is not a basket."""
+"""Decides a table's layout where it is certain, and asks where it is not."""
 
 import re
 from collections.abc import Sequence
-from itertools import groupby, pairwise
 
 from itemstream.input.documents import brief
-from itemstream.input.files.cells import Row, hold_lists
+from itemstream.input.files import cells, evidence
+from itemstream.input.files.questions import Readings, flag, other_readings, question
+from itemstream.input.files.table import Header, Row, Table
+from itemstream.settings.files import NONE, FileSettings
 
-_MAX_TITLE_ROWS = 10
-_ENOUGH_BASKETS = 10
-_ENOUGH_ROWS = 5
-_ENOUGH_IDS = 50
-_NUMBERED = re.compile(r"(?:item|product|article|sku|col|column|v|x)[ _.#-]*(\d+)", re.IGNORECASE)
-_COLUMN_NAME = re.compile(
-    r"(?:order|invoice|basket|transaction|receipt|cart|customer|member|item|product|stock|sku"
-    r"|t?id)[ _-]?(?:s|\(s\)|id|no|number|name|code|description)?\.?",
-    re.IGNORECASE,
-)
-_BASKET_NAME = re.compile(r"(?:item|product)(?:s|\(s\))", re.IGNORECASE)
-_DIGIT = re.compile(r"\d")
-_YES_OR_NO = frozenset({"", "0", "1", "true", "false", "t", "yes", "no", "?"})
+# A header of one cell differs from a basket of one rare item only by what it says.
+_LONE_HEADER = re.compile(r"(?:item|product)(?:s|\(s\))", re.IGNORECASE)
+_MAX_TABLE_WIDTH = 5
+_BASKETS = {"--input-format baskets": "each row is a basket, and each cell an item"}
 
 
-def header_line(rows: Sequence[Row]) -> int | None:
-    """Find a header such as `Items`, `item 1,item 2` or pandas' `0,1`, and give its line."""
-    for line, cells in [*rows[:1], *lone_top_rows(rows)]:
-        if len(cells) == 1 and _BASKET_NAME.fullmatch(cells[0]):
-            return line
-    place = _heading_place(rows)
-    if place is None:
+def with_evident_layout(table: Table, settings: FileSettings) -> FileSettings:
+    """Settle the layout of a typed table that has one column of lists, or only yes and no."""
+    if not table.has_names or not table.head[1:] or settings.input_format or settings.item_column:
+        return settings
+    (_, names), *rows = table.head
+    named = {*settings.basket_column, *(path.column for path in settings.records.field_paths())}
+    columns = zip(names, evidence.padded_columns([row for _, row in rows]), strict=False)
+    values = {name: set(column) - {""} for name, column in columns if name not in named}
+    lists = [name for name, one in values.items() if one and None not in map(cells.json_list, one)]
+    if len(lists) == 1:
+        return settings.model_copy(update={"item_column": lists[0]})
+    if len(values) > 1 and all(one <= {"0", "1", "true", "false"} for one in values.values()):
+        return settings.model_copy(update={"input_format": "onehot"})
+    return settings
+
+
+def basket_header(table: Table, rows: list[Row], settings: FileSettings) -> Header | None:
+    """Find the header above a basket a row, if there certainly is one."""
+    if rows and (table.has_names or settings.header):
+        return Header(*rows[0])
+    if settings.header is False or settings.skip_lines is not None:
         return None
-    line, cells = rows[place]
-    above = {cell for _, row in rows[:place] for cell in row if cell}
-    if any(not above.isdisjoint(row) for _, row in rows[place + 1 :]):
-        return None  # Those are baskets, not a title.
-    others = [cell for _, row in rows if row != cells for cell in row]
-    if cells == list(map(str, range(len(cells)))):
-        return line if 2 * sum(map(str.isdecimal, others)) < len(others) else None
-    return line if _counts_up(cells) and not any(map(_NUMBERED.fullmatch, others)) else None
-
-
-def lone_top_rows(rows: Sequence[Row]) -> list[Row]:
-    """Give the first rows while each is one cell that is nowhere else, as a title would be."""
-    for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
-        if len(cells) > 1 or any(cells[0] in row for _, row in rows[place + 1 :]):
-            return list(rows[:place])
-    return []
-
-
-def title_end(rows: Sequence[Row]) -> int | None:
-    """Find remarks at the top, or words that a gap sets apart, and give their last line."""
-    ends = [
-        line
-        for (line, [cell]), (next_line, _) in zip(lone_top_rows(rows), rows[1:], strict=False)
-        if cell.startswith(("# ", "```")) or (" " in cell and next_line > line + 1)
-    ]
-    return max(ends, default=None)
-
-
-def is_packed_in_one_column(rows: Sequence[Row]) -> bool:
-    """Say whether every row is one cell, and many of those hold what looks like a list."""
-    return all(len(cells) == 1 for _, cells in rows) and hold_lists([row[0] for _, row in rows])
-
-
-def has_label_column(rows: Sequence[Row]) -> bool:
-    """Say whether each row starts with its number, id or date, before its items."""
-    body = [cells for _, cells in rows[1:]]
-    if len(body) < _ENOUGH_ROWS or all(len(cells) == 1 for cells in body):
-        return False
-    firsts = [cells[0] for cells in body]
-    if any(firsts == [str(start + n) for n in range(len(body))] for start in (0, 1, 2)):
-        return True
-    items = [cell for cells in body for cell in cells[1:]]
-    if not _all_codes(firsts) or len(set(firsts)) == 1 or not set(firsts).isdisjoint(items):
-        return False
-    are_words = 2 * sum(bool(_DIGIT.search(item)) for item in items) < len(items)
-    # Among codes, only this tells an id from an item: items come again, and ids never do.
-    are_ids = len(set(firsts)) == len(body) > _ENOUGH_IDS and 2 * len(set(items)) < len(items)
-    return are_words or are_ids
-
-
-def column_set_apart(rows: Sequence[Row]) -> int | None:
-    """Find a column, such as remarks, that every row fills even where its items end sooner."""
-    body = [cells for _, cells in rows]
-    if len(body) < _ENOUGH_ROWS or not all(cells[0] for cells in body):
-        return None
-    columns = enumerate(pairwise(zip(*body, strict=False)), 1)
-    return next((place for place, (left, own) in columns if all(own) and not all(left)), None)
-
-
-def is_yes_or_no_table(rows: Sequence[Row]) -> bool:
-    place = _heading_place(rows)
-    body = [] if place is None else rows[place + 1 :]
-    # The first column may number the rows.
-    marks = [cell.lower() for _, cells in body for cell in cells[len(cells) > 2 :]]
-    return len(body) > 1 and _YES_OR_NO.issuperset(marks)
-
-
-def table_heading(rows: Sequence[Row]) -> list[str] | None:
-    """Give the top row of a table whose columns each hold one kind of thing, as baskets do not."""
-    place = _heading_place(rows)
-    if place is None:
-        body = [cells for _, cells in rows]
-        return body[0] if _columns_differ(body) else None
-    heading = rows[place][1]
-    body = [cells for _, cells in rows[place + 1 :] if cells != heading]
-    # Stock and a cart are also things to buy, but a table has few rows of one cell.
-    has_pairs = 2 * sum(len(cells) > 1 for cells in body) > len(body)
-    is_table = (
-        (has_pairs and any(map(_COLUMN_NAME.fullmatch, heading)))
-        or _columns_differ(body)
-        or any(
-            not _DIGIT.search(name) and len(column) == len(body) > 1 and _all_codes(column)
-            for name, column in zip(heading, _columns(body), strict=False)
-        )
-    )
-    return heading if is_table else None
-
-
-def labels_a_header(heading: Sequence[str]) -> bool:
-    """Say whether a heading such as `id,item 1,item 2` has one column before those of items."""
-    return len(heading) > 2 and _counts_up(heading[1:])
-
-
-def table_advice(heading: Sequence[str]) -> str:
-    return (
-        "looks like a table with one item a row, not a basket a row. Its top row is "
-        f"{', '.join(map(brief, heading[:20]))}. Name two columns of its header with "
-        "--basket-column and --item-column."
-    )
-
-
-def _counts_up(cells: Sequence[str]) -> bool:
-    numbers = [int(match[1][:9]) for cell in cells if (match := _NUMBERED.fullmatch(cell))]
-    return numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
-
-
-def _heading_place(rows: Sequence[Row]) -> int | None:
-    """Find a row near the top that is as wide as any, and whose cells are nowhere else."""
-    width = max((len(cells) for _, cells in rows), default=0)
-    for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
-        if len(cells) == width > 1:
-            others = {cell for _, row in rows if row != cells for cell in row if cell}
-            return place if others.isdisjoint(cells) else None
+    for line, row in [*rows[:1], *evidence.lone_top_rows(rows)]:
+        if len(row) == 1 and _LONE_HEADER.fullmatch(row[0]):
+            return Header(line, row)
+    top = evidence.heading(rows)
+    if top and evidence.is_numbered(top[1], [row for _, row in rows if row != top[1]]):
+        return Header(*top)
     return None
 
 
-def _columns_differ(body: Sequence[list[str]]) -> bool:
-    if len(body) < 2 or len({len(cells) for cells in body}) > 1 or len(body[0]) < 2:
-        return False
-    first, *rest = columns = _columns(body)
-    has_codes = any(_all_codes(column) and len(set(column)) > 1 for column in columns)
-    if has_codes and any(not _DIGIT.search("".join(column)) for column in columns):
-        return True
-    # A basket's number comes in one run of rows, and is never an item.
-    runs = [name for name, _ in groupby(first)]
-    is_grouped = _ENOUGH_BASKETS <= len(runs) == len(set(first)) < len(first)
-    return is_grouped and all(set(first).isdisjoint(column) for column in rest)
+def ask_unless_baskets(
+    table: Table, rows: list[Row], header: Header | None, settings: FileSettings
+) -> None:
+    if readings := other_readings(rows, header, settings):
+        if not header and settings.header is None and (top := evidence.heading(rows)):
+            title = f" --skip-lines {top[0] - 1}" * (top != rows[0])
+            readings[f"--input-format baskets --header{title}"] = "it has a header, then baskets"
+        raise question(table, "may not have a basket a row", readings | _BASKETS)
+    body = evidence.below(rows, header)
+    if place := evidence.column_set_apart(body):
+        doubt = (
+            "has a column that every row fills, even after empty cells, and that starts with "
+            f"{brief(body[0][place])}. If it holds remarks or the like, remove it"
+        )
+        raise question(table, doubt, _BASKETS)
 
 
-def _columns(body: Sequence[list[str]]) -> list[list[str]]:
-    columns: list[list[str]] = [[] for _ in range(max(map(len, body), default=0))]
-    for cells in body:
-        for column, cell in zip(columns, cells, strict=False):
-            column.append(cell)
-    return columns
+def ask_unless_fimi(table: Table, has_tabs: bool, settings: FileSettings) -> None:
+    readings = {} if settings.input_format else _other_than_fimi(table, has_tabs, settings)
+    if settings.skip_lines is None and (line := evidence.title_above_numbers(table.head)):
+        readings[f"--skip-lines {line}"] = "it has a title above its numbers"
+        readings["--skip-lines 0"] = "the first line is a basket"
+    elif readings:
+        readings["--input-format fimi"] = "each line is a basket, and each word an item"
+    if readings:
+        raise question(table, "may not have a basket a line", readings)
 
 
-def _all_codes(column: Sequence[str]) -> bool:
-    return all(map(_DIGIT.search, column))
+def _other_than_fimi(table: Table, has_tabs: bool, settings: FileSettings) -> Readings:
+    body = evidence.below(table.head, None)
+    width = len(evidence.even_columns(body))
+    readings = other_readings(table.head, None, settings) if width else {}
+    # The field's dense data sets are wide tables of attributes, already written as items.
+    if width > _MAX_TABLE_WIDTH and not evidence.heading(table.head):
+        readings = {flags: text for flags, text in readings.items() if "onehot" in flags}
+    delimiter = flag("delimiter", "tab" if has_tabs else " ")
+    readings = {f"{delimiter} {flags}": text for flags, text in readings.items()}
+    if not width and settings.skip_columns is None and (skipped := evidence.label_columns(body)):
+        readings[f"--input-format fimi --skip-columns {skipped}"] = "lines start with ids or counts"
+    return readings
+
+
+def ask_unless_header(table: Table, header: Header, keys: Sequence[int], item: int) -> None:
+    """Refuse to take a line item for the names of the columns."""
+    names = {place: header.names[place] for place in (*keys, item)}
+    body = evidence.below(table.head, header)
+    again = {sum(row[n : n + 1] == [name] for n, name in names.items()) for row in body}
+    has_code = any(re.fullmatch(r"\d{3,}", name) for name in names.values())
+    if has_code or again - {0, len(names)}:
+        columns = [*(f"--basket-column {key + 1}" for key in keys), f"--item-column {item + 1}"]
+        readings = {
+            f"--no-header {' '.join(columns)}": "it is data (the numbers replace the names)",
+            "--header": "it names the columns",
+        }
+        raise question(table, "has a header that looks like one more line item", readings)
+
+
+def check_title(table: Table, rows: list[Row]) -> list[str]:
+    """Ask about remarks at the top, or words that a gap sets apart. Warn of other lone cells."""
+    lone = evidence.lone_top_rows(rows)
+    ends = [
+        line
+        for (line, [cell]), (next_line, _) in zip(lone, rows[1:], strict=False)
+        if cell.startswith(("# ", "```")) or (" " in cell and next_line > line + 1)
+    ]
+    if ends:
+        readings = {f"--skip-lines {ends[-1]}": "it is one", "--skip-lines 0": "it is a basket"}
+        raise question(table, "has what looks like a title", readings)
+    return [
+        f"{table.name} starts with {brief(cell)}, which counts as a basket. For a title, set "
+        f"--skip-lines {lone[-1][0]}."
+        for _, [cell] in lone[:1]
+    ]
+
+
+def find_padding(
+    table: Table, body: evidence.Body, settings: FileSettings
+) -> tuple[frozenset[str], list[str]]:
+    """Give the cells that only fill rows out to one length, and warnings of those that may."""
+    if settings.missing_value:
+        return settings.missing, []
+    padding, warnings = {""}, []
+    for word, repeats in evidence.trailing_words(body).items():
+        if repeats and word in settings.missing:
+            padding.add(word)
+        elif repeats or word in settings.missing:
+            dropping = flag("missing-value", word)
+            if settings.input_format is None:
+                readings = {dropping: "it pads rows", f"--missing-value {NONE}": "it is an item"}
+                raise question(table, f"has {brief(word)} only at the ends of rows", readings)
+            warnings.append(f"{brief(word)} counts as an item. If it pads rows, set {dropping}.")
+    return frozenset(padding), warnings

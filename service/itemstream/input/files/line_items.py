@@ -1,231 +1,193 @@
-"""Reads a table with a line item a row, and gathers the rows into baskets."""
+"""Cleans and filters line items. DuckDB holds the rows, and Python sees each distinct cell once."""
 
-import logging
-import re
-import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from operator import itemgetter
+from collections.abc import Sequence
 
-from itemstream.errors import UsageError
-from itemstream.input.conditions import Filter, Test
+from itemstream.database import Database
+from itemstream.input.conditions import Filter, Verdict, as_number
 from itemstream.input.documents import brief
 from itemstream.input.files import cells
-from itemstream.input.files.gaps import NONE, Gaps
-from itemstream.input.files.text import Text
-from itemstream.mining.items import item_name
-from itemstream.settings.files import FileSettings
-from itemstream.settings.input import DEFAULT_ITEMS_PATH
+from itemstream.input.files.questions import flag, question
+from itemstream.input.files.report import AS_HEADER, InputReport
+from itemstream.input.files.table import Header, Table
+from itemstream.settings.files import NONE, FileSettings
 from itemstream.settings.paths import Condition, FieldPath
 
-logger = logging.getLogger(__name__)
-
-_MAX_TITLE_ROWS = 50
-# Taken for names, these would gather unrelated rows into one basket.
-_NO_KEY = frozenset({"", "#DIV/0!", *map(str.upper, cells.NO_VALUE)})
-_DIGIT = re.compile(r"\d")
-# Of a basket's rows, the first of the highest rank gives the record its fields.
-_FILTERED, _KEPT, _CANCELLED = range(3)
+# A cell that cleaning leaves as it is.
+_PLAIN = "regexp_full_match(value, '[!-<>-~]([ -~]*[!-~])?') and value not like '%E+%'"
 
 
-@dataclass(slots=True)
-class Basket:
-    line: int
-    key: str
-    fields: Sequence[str]  # A cell for each of the settings' `field_paths`.
-    rank: int
-    items: list[str] = field(default_factory=list)
+class LineItems:
+    """After `prepare`, the subquery `rows` has each row's line, key, scope, item and verdict.
 
-    def counted_items(self) -> list[str] | None:
-        """Give None for a basket that is filtered or cancelled."""
-        return list(dict.fromkeys(self.items)) if self.rank == _KEPT else None
+    `fields` has an expression over it for each path. Without `keys`, each row is a basket.
+    """
 
-
-def read_line_items(text: Text, settings: FileSettings) -> Iterator[Basket]:
-    """Give baskets in order of first appearance, once the whole file has been read."""
-    paths = settings.records.field_paths()
-    delimiter, header_line, header = _find_header(text, settings)
-    basket_place, item_place = _key_places(text, settings, header)
-    places = [basket_place if one.is_key else _place_of(text, header, one.column) for one in paths]
-    pick = itemgetter(basket_place, item_place, *places)
-    scope_place = (
-        paths.index(FieldPath.parse(settings.records.scope_path))
-        if settings.records.scope_path
-        else None
-    )
-    ranker = _Ranker(settings)
-    gaps = _gaps(text, settings, header, basket_place)
-    separator = settings.item_separator
-    nulls: Counter[str] = Counter()
-    baskets: dict[tuple[str, str], Basket] = {}
-    for number, row in cells.read_rows(text, delimiter):
-        if number <= header_line:
-            continue
-        if len(row) != len(header):
-            row = _fitted(text, number, row, len(header))
-        if gaps.matter:
-            gaps.fill(row)
-        key, item, *fields = cells.contents(text, number, pick(row), delimiter)
-        if item and key.upper() in _NO_KEY:
-            raise text.error(
-                number,
-                f"the item {brief(item)} is in no basket, as its {header[basket_place]!r} is "
-                f"{key or 'empty'}. Fill that column in on every row, or remove the row. "
-                "If a blank means the basket above, name the column with --fill-down.",
-            )
-        if not key or (key == header[basket_place] and item == header[item_place]):
-            continue
-        # Each store may number its receipts from 1.
-        scope = "" if scope_place is None else item_name(fields[scope_place])
-        group = unicodedata.normalize("NFKC", key), scope
-        rank = ranker.rank(fields)
-        basket = baskets.get(group)
-        if basket is None:
-            basket = baskets[group] = Basket(number, key, fields, rank)
-        elif rank > basket.rank:
-            basket.fields, basket.rank = fields, rank
-        if not item or rank == _FILTERED:
-            continue
-        if item in cells.NO_VALUE:
-            nulls[item] += 1
-        elif separator:
-            basket.items += map(sys.intern, cells.split_list(item, separator))
-        else:
-            basket.items.append(sys.intern(item))
-    for word, count in nulls.items():
-        logger.warning("%s stands for no item, and is dropped from %d rows.", word, count)
-    gaps.refuse_unfilled(text.name)
-    if not separator:
-        _refuse_lists(text, header[item_place], baskets.values())
-    return _without_notes(text, baskets.values())
-
-
-def _gaps(text: Text, settings: FileSettings, header: Sequence[str], basket_place: int) -> Gaps:
-    # Blank cells in other columns are harmless, as one row of a basket speaks for it.
-    paths = [Condition.parse(one).path for one in settings.records.where]
-    paths += [FieldPath.parse(settings.records.scope_path)] if settings.records.scope_path else []
-    watched = [_place_of(text, header, path.column) for path in paths if not path.is_key]
-    filled = [_place_of(text, header, name) for name in settings.fill_down if name != NONE]
-    return Gaps(header, basket_place, filled, [] if NONE in settings.fill_down else watched)
-
-
-class _Ranker:
-    def __init__(self, settings: FileSettings) -> None:
+    def __init__(
+        self,
+        database: Database,
+        table: Table,
+        header: Header,
+        keys: Sequence[int],
+        item: int,
+        settings: FileSettings,
+    ) -> None:
+        self.database, self.table, self.settings = database, table, settings
+        self.keys, self.item_column = keys, header.names[item]
+        self._header, self._item = header, item
+        self._key = f"c{keys[0]}" if keys else "line::varchar"
+        if len(keys) > 1:
+            self._key = f"to_json([{', '.join(f'c{key}' for key in keys)}])::varchar"
         paths = settings.records.field_paths()
-        self._tested = settings.records.tested_paths()
-        self._places = [paths.index(path) for path in self._tested]
-        self._filter = Filter(settings.records.where)
-        self._cancels = [Test(text) for text in settings.records.cancel_where]
-        self._rank_of = lru_cache(4096)(self._judge)
+        self._places = {one: table.place(header, one.column) for one in paths if not one.is_key}
+        self.fields = {one: self._key if one.is_key else f"c{self._places[one]}" for one in paths}
+        self._filled = [table.place(header, name) for name in settings.fill_down if name != NONE]
+        self._loaded = sorted({*keys, item, *self._places.values(), *self._filled})
+        self.rows = f"({table.load(database, header, self._loaded)})"
 
-    def rank(self, fields: Sequence[str]) -> int:
-        return self._rank_of(*map(fields.__getitem__, self._places))
-
-    def _judge(self, *tested: str) -> int:
-        def lookup(path: FieldPath) -> list[str]:
-            return [tested[self._tested.index(path)]]
-
-        if self._filter.failed_by(lookup):
-            return _FILTERED
-        return _CANCELLED if any(test.holds(lookup) for test in self._cancels) else _KEPT
-
-
-def _find_header(text: Text, settings: FileSettings) -> tuple[str, int, list[str]]:
-    """Find the delimiter and the row that, between them, give the columns that were named."""
-    hint = cells.take_delimiter_hint(text)
-    given = settings.delimiter or hint
-    names = [settings.basket_column, _item_column(settings)]
-    wanted = {_plain(name) for name in names if name}
-    candidates = [
-        (delimiter, number, row)
-        for delimiter in ([given] if given else cells.DELIMITERS)
-        for number, row in cells.sample_rows(text, delimiter)[:_MAX_TITLE_ROWS]
-    ]
-    if not candidates:
-        raise UsageError(f"{text.name} is empty, and so has no header to find the columns in.")
-
-    def fitness(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
-        return len(wanted.intersection(map(_plain, candidate[2]))), len(candidate[2])
-
-    return max(candidates, key=fitness)
-
-
-def _item_column(settings: FileSettings) -> str | None:
-    if settings.item_column is None and settings.records.items_path != DEFAULT_ITEMS_PATH:
-        return FieldPath.parse(settings.records.items_path).column
-    return settings.item_column
-
-
-def _key_places(text: Text, settings: FileSettings, header: Sequence[str]) -> tuple[int, int]:
-    item_column = _item_column(settings)
-    if settings.basket_column is None or (item_column is None and len(header) != 2):
-        raise UsageError(
-            "A file with a line item a row needs both --basket-column and --item-column. "
-            f"{_header_of(header)}"
+    def prepare(self, report: InputReport) -> None:
+        [report.rows] = self.database.column(f"select count(*) from {self.rows}")
+        for place in self._loaded:
+            self._clean(place)
+        if self.keys:
+            self._skip_what_is_no_data(report)
+            self._fill_down()
+            self._ask_about_gaps()
+        verdict, scope_path = self._verdict(report), self.settings.records.scope_path
+        scope = self.fields[FieldPath.parse(scope_path)] if scope_path else "''"
+        self.rows = (
+            f"(select *, {self._key} as key, {scope} as scope, c{self._item} as item, "
+            f"{verdict} as verdict from {self.rows})"
         )
-    basket = _place_of(text, header, settings.basket_column)
-    item = 1 - basket if item_column is None else _place_of(text, header, item_column)
-    if basket == item:
-        raise UsageError(f"--basket-column and --item-column both name {header[item]!r}.")
-    return basket, item
+        self._require_keys()
 
-
-def _place_of(text: Text, header: Sequence[str], name: str) -> int:
-    places = [place for place, cell in enumerate(header) if cell == name] or [
-        place for place, cell in enumerate(header) if _plain(cell) == _plain(name)
-    ]
-    if len(places) == 1:
-        return places[0]
-    problem = "more than one column" if places else "no column"
-    raise UsageError(f"{text.name} has {problem} named {name!r}. {_header_of(header)}")
-
-
-def _header_of(header: Sequence[str]) -> str:
-    return f"Its header seems to be {', '.join(map(brief, header[:100]))}."
-
-
-def _plain(name: str) -> str:
-    return "".join(item_name(name).casefold().replace("_", " ").split())
-
-
-def _fitted(text: Text, number: int, row: list[str], width: int) -> list[str]:
-    if "".join(row[width:]).strip():
-        raise text.error(
-            number,
-            f"the row has {len(cells.without_padding(row))} cells, but the header names {width}. "
-            "Put quotes around any cell that holds the delimiter, and name every column.",
+    def _clean(self, place: int) -> None:
+        values = self.database.column(
+            f"with seen as materialized (select distinct c{place} as value from {self.rows}) "
+            f"from seen where not ({_PLAIN}) or (select bool_or(value like '%.0') from seen)"
         )
-    return row + [""] * (width - len(row))
-
-
-def _refuse_lists(text: Text, column: str, baskets: Collection[Basket]) -> None:
-    if all(len(basket.items) <= 1 for basket in baskets):
-        items = [item for basket in baskets for item in basket.items]
-        if cells.hold_lists(items):
-            raise UsageError(
-                f"{text.name} has one row for each basket, whose {column!r} seems to list all its "
-                "items. Say what is between them, as in --item-separator ','."
+        cleaned = {}
+        for value in values:
+            try:
+                cleaned[value] = cells.clean(value)
+            except cells.CellError as error:
+                raise self._error_at(f"c{place}", value, str(error)) from None
+        if place in self.keys:  # Digits typed at full width name the same basket.
+            cleaned = {raw: unicodedata.normalize("NFKC", text) for raw, text in cleaned.items()}
+        if cells.has_floats(set(cleaned.values()) - self.settings.missing):
+            cleaned = {raw: text.removesuffix(".0") for raw, text in cleaned.items()}
+        if changed := {raw: text for raw, text in cleaned.items() if raw != text}:
+            self.database.store(f"clean{place}", raw=list(changed), text=list(changed.values()))
+            self.rows = (
+                f"(select cells.* replace (coalesce(text, c{place}) as c{place}) "
+                f"from {self.rows} as cells left join clean{place} on c{place} = raw)"
             )
 
+    def _skip_what_is_no_data(self, report: InputReport) -> None:
+        places = [*self.keys, self._item]
+        self.database.run("set variable names = ?", list(map(cells.clean, self._header.names)))
+        tests = {"for having no basket and no item": " and ".join(f"c{n} = ''" for n in places)}
+        if self.table.may_repeat(self._header):
+            tests[AS_HEADER] = " and ".join(f"c{n} = getvariable('names')[{n + 1}]" for n in places)
+        for reason, test in tests.items():
+            [count] = self.database.column(f"select count(*) from {self.rows} where {test}")
+            if count:
+                report.skipped[reason] += count
+                self.rows = f"(from {self.rows} where not ({test}))"
 
-def _without_notes(text: Text, baskets: Collection[Basket]) -> Iterator[Basket]:
-    """Drop totals and notes: they have no item, and words where baskets have a code."""
-    usual = next((basket.key for basket in baskets if basket.items), None)
-    for basket in baskets:
-        if usual and not basket.items and basket.rank == _KEPT and _is_prose(basket.key, usual):
-            logger.warning(
-                "%s, line %d: %s has no item, and is skipped as a total or a note.",
-                text.name,
-                basket.line,
-                brief(basket.key),
+    def _fill_down(self) -> None:
+        for place in sorted(self._filled, key=lambda place: place not in self.keys):
+            within = "" if place in self.keys else f"partition by {self._key}"
+            above = f"last_value(nullif(c{place}, '') ignore nulls) over ({within} order by line)"
+            self.database.run(
+                "create or replace table filled as "
+                f"select * replace (coalesce({above}, '') as c{place}) from {self.rows}"
             )
-        else:
-            yield basket
+            self.rows = "(from filled)"
 
+    def _ask_about_gaps(self) -> None:
+        """Notice columns that are filled only on a basket's first row, as Shopify exports them."""
+        if NONE in self.settings.fill_down:
+            return
+        # Blank cells in other columns are harmless, as one row of a basket speaks for it.
+        records = self.settings.records
+        paths = [Condition.parse(text).path for text in records.where]
+        paths += [FieldPath.parse(records.scope_path)] if records.scope_path else []
+        places = {self._places[one] for one in paths if not one.is_key} - {
+            *self._filled,
+            *self.keys,
+        }
+        if names := [
+            self._header.names[one] for one in sorted(places) if self._has_gaps(f"c{one}")
+        ]:
+            readings = {
+                " ".join(flag("fill-down", name) for name in names): "that holds for all its rows",
+                f"--fill-down {NONE}": "the blank cells below it mean blank",
+            }
+            doubt = f"fills {' and '.join(map(brief, names))} only on a basket's first row"
+            raise question(self.table, doubt, readings)
 
-def _is_prose(key: str, usual: str) -> bool:
-    lacks_digits = _DIGIT.search(usual) and not _DIGIT.search(key)
-    return bool(lacks_digits) or key.count(" ") > usual.count(" ") or key.lower() == "total"
+    def _has_gaps(self, column: str) -> bool:
+        if not self.database.column(f"select 1 from {self.rows} where {column} = '' limit 1"):
+            return False
+        [has_gaps] = self.database.column(
+            f"select bool_and(own = '') and bool_or(above <> '') from (select {column} as own, "
+            f"lag(own) over lines as above from {self.rows} window lines as (order by line) "
+            f"qualify {self._key} = lag({self._key}) over lines)"
+        )
+        return bool(has_gaps)
+
+    def _verdict(self, report: InputReport) -> str:
+        """Give an expression for a row's verdict. Each column can be judged apart."""
+        records, cases = self.settings.records, []
+        for number, path in enumerate(records.tested_paths()):
+            values = self._judge(path, report)
+            for verdict in (Verdict.FILTERED, Verdict.CANCELLED):
+                self.database.store(name := f"{verdict.name}{number}", value=values[verdict])
+                cases.append((verdict, f"when {self.fields[path]} in (from {name}) then {verdict}"))
+        whens = " ".join(when for _, when in sorted(cases))
+        return f"case {whens} else {Verdict.KEPT} end" if cases else f"{Verdict.KEPT}"
+
+    def _judge(self, path: FieldPath, report: InputReport) -> dict[Verdict, list[str]]:
+        where, cancels = (
+            [text for text in texts if Condition.parse(text).path == path]
+            for texts in (self.settings.records.where, self.settings.records.cancel_where)
+        )
+        conditions, column = Filter(where, cancels), self.fields[path]
+        compares = any(Condition.parse(text).compares for text in where + cancels)
+        values: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
+        query = f"select {column}, count(*) from {self.rows} group by all order by min(line)"
+        for value, count in self.database.rows(query):
+            if compares and as_number(value) is None and value not in self.settings.missing:
+                problem = f"{brief(value)} cannot be compared. Save that column as plain numbers"
+                raise self._error_at(column, value, f"{problem}, such as 1234.5.")
+            lookup = {path: [value]}.__getitem__
+            values[conditions.judge(lookup)].append(value)
+            if condition := conditions.failed_by(lookup):
+                report.note_filtered(condition, brief(value), count)
+        return values
+
+    def _require_keys(self) -> None:
+        """Taken for names, blanks and the like would gather unrelated rows into one basket."""
+        words = self.settings.missing
+        self.database.store(
+            "missing", value=[*words, *map(str.lower, words), *map(str.upper, words)]
+        )
+        for key in self.keys:
+            for line, item, cell in self.database.rows(
+                f"select line, item, c{key} from {self.rows} where c{key} in (from missing) "
+                f"and item <> '' and verdict <> {Verdict.FILTERED} order by line limit 1"
+            ):
+                name = self._header.names[key]
+                leaving = flag("where", f"{name}!={cell}" if cell else f"{name}=*")
+                keeping = f"a blank means the basket above, add {flag('fill-down', name)}"
+                keeping = f"that names a basket, add --missing-value {NONE}" if cell else keeping
+                raise self.table.error(
+                    line,
+                    f"the item {brief(item)} is in no basket, as its {brief(name)} is "
+                    f"{cell or 'empty'}. To leave such rows out, add {leaving}. If {keeping}.",
+                )
+
+    def _error_at(self, column: str, value: str, problem: str) -> Exception:
+        query = f"select min(line) from {self.rows} where {column} = ?"
+        return self.table.error(self.database.column(query, value)[0], problem)

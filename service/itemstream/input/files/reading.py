@@ -1,24 +1,22 @@
-"""Reads a file as events, and says what was left out or looks amiss."""
+"""Reads a file as events, and says how."""
 
-import logging
-import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from itemstream.input.cleaning import Cleaner
-from itemstream.input.diagnosis import RecordCounts
-from itemstream.input.documents import brief
+from itemstream.input.conditions import Filter
+from itemstream.input.diagnosis import why_filtered
+from itemstream.input.documents import describe, parse
 from itemstream.input.events import Events
 from itemstream.input.extractor import Extractor
-from itemstream.input.files.records import Record, read_records
+from itemstream.input.files.baskets import as_events
+from itemstream.input.files.records import Record
+from itemstream.input.files.report import InputReport
+from itemstream.input.files.sources import PART_ROWS, Data, Source
 from itemstream.input.files.text import FileError
+from itemstream.input.rejections import Reason
 from itemstream.settings.files import FileSettings
 
-logger = logging.getLogger(__name__)
-
-_PART_RECORDS = 20_000
 _PART_BYTES = 8_000_000
-_REJECTIONS_SHOWN = 10
 
 
 def read_events(
@@ -28,26 +26,44 @@ def read_events(
 
     `cleaner` is that of the view that will count them, and only keeps warnings true.
     """
-    extractor, tally = Extractor(settings.records), RecordCounts(settings.records)
-    items: set[str] = set()
-    scopes: set[str] = set()
-    for part in _parts(read_records(settings, "Reading")):
+    report = InputReport(cleaner)
+    yield from read_into(report, settings, now)
+    report.log()
+
+
+def read_into(
+    report: InputReport, settings: FileSettings, now: int, data: Data | None = None
+) -> Iterator[Events]:
+    """Give the events of the file, or of `data` in its place, and fill in the report."""
+    with Source() as source:
+        source.open(settings, report, "Reading", data)
+        for events in _events(source, settings, now, report):
+            report.note_events(events)
+            if len(events):
+                yield events
+    if report.rejected and not report.baskets:
+        lines = " If each record is a line item, name --basket-column and --item-column."
+        advice = lines if source.records and Reason.MISSING_PATH in report.rejected else ""
+        raise FileError(f"{report.name} has no basket to count. {report.rejections()}{advice}")
+
+
+def _events(
+    source: Source, settings: FileSettings, now: int, report: InputReport
+) -> Iterator[Events]:
+    for baskets in source.baskets:
+        events, rejections = as_events(baskets, settings.records, now)
+        report.note_rejections(rejections, baskets.lines)
+        yield events
+    extractor, where = Extractor(settings.records), Filter(settings.records.where)
+    for part in _parts(source.records):
         lines, values, keys = zip(*part, strict=True)
         extraction = extractor.read(values, keys, [now] * len(part))
-        room = max(_REJECTIONS_SHOWN - tally.rejected.total(), 0)
-        for one in islice(extraction.rejections, room):
-            logger.warning(
-                "Line %d is rejected as %s. %s", lines[one.index], one.reason, one.message
-            )
-        tally.add(values, keys, extraction)
-        items.update(extraction.events.baskets.names)
-        scopes.update(filter(None, extraction.events.scopes or ()))
-        if len(extraction.events):
-            yield extraction.events
-    _report(tally)
-    names = set(map(cleaner.name, items)) if cleaner else items
-    _warn_of_lookalikes("items", names, " See --fold-case." * any(n != n.casefold() for n in names))
-    _warn_of_lookalikes("scopes", scopes, "")
+        report.note_rejections(extraction.rejections, lines)
+        for index in extraction.filtered_indexes:
+            document = parse(values[index])
+            condition, found = why_filtered(where, document, None)
+            report.note_filtered(condition, found or f"nothing in {describe(document)}")
+        yield extraction.events
 
 
 def _parts(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -56,37 +72,8 @@ def _parts(records: Iterable[Record]) -> Iterator[list[Record]]:
     for record in records:
         part.append(record)
         size += len(record.value)
-        if len(part) == _PART_RECORDS or size > _PART_BYTES:
+        if len(part) == PART_ROWS or size > _PART_BYTES:
             yield part
             part, size = [], 0
     if part:
         yield part
-
-
-def _report(tally: RecordCounts) -> None:
-    if not tally.seen:
-        logger.warning("The input holds no transactions.")
-    elif tally.rejected.total() == tally.seen:
-        raise FileError(tally.explain())
-    elif tally.rejected or tally.nearly_all_lost:
-        logger.warning("%s", tally.explain())
-    elif tally.filtered:
-        logger.info("--where left out %s of %s records.", f"{tally.filtered:,}", f"{tally.seen:,}")
-
-
-def _warn_of_lookalikes(kind: str, names: Iterable[str], advice: str) -> None:
-    first_spellings: dict[str, str] = {}
-    twins = []
-    for name in sorted(names):
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-        if (first := first_spellings.setdefault(plain, name)) != name:
-            twins.append((first, name))
-    if twins:
-        logger.warning(
-            "Some %s (%d) differ from another only in letter case, spacing or the like, such as "
-            "%s and %s. They are counted apart.%s",
-            kind,
-            len(twins),
-            *map(brief, twins[0]),
-            advice,
-        )

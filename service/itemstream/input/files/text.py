@@ -15,7 +15,7 @@ from itemstream.settings.files import FileSettings
 
 # A line is read whole, so a file with no line ends must not be.
 _MAX_LINE_LENGTH = 64_000_000
-_SAMPLE_LINES = 1000
+SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 1_000_000
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -41,7 +41,7 @@ class Text:
     def sample(self) -> list[str]:
         lines: list[str] = []
         size = 0
-        for line in islice(self._look_ahead(), _SAMPLE_LINES):
+        for line in islice(self._look_ahead(), SAMPLE_ROWS):
             lines.append(self._checked(self.first_number + len(lines), line))
             size += len(line)
             if size > _SAMPLE_CHARACTERS:
@@ -56,27 +56,22 @@ class Text:
         """Give numbered lines, in which bytes that are not text stand as lone surrogates."""
         return enumerate(chain(self._ahead, self._lines), self.first_number)
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        return ((number, self._checked(number, line)) for number, line in self.raw_lines())
-
-    def error(self, number: int, problem: str) -> FileError:
-        return FileError(f"{self.name}, line {number}: {problem}")
-
-    def not_text(self, number: int, sign: str = "") -> FileError:
-        return self.error(
-            number,
-            f"this {sign}is not {self._encoding} text. Save the file as UTF-8 (in a spreadsheet, "
-            "CSV UTF-8), or name its encoding, such as --encoding cp1252 or --encoding utf-16.",
-        )
+    def lines(self) -> Iterator[str]:
+        return (self._checked(number, line) for number, line in self.raw_lines())
 
     def _checked(self, number: int, line: str) -> str:
         try:
             line.encode()
         except UnicodeError:
-            raise self.not_text(number) from None
-        if "\0" in line:
-            raise self.not_text(number, "holds a zero byte, so it ")
-        return line
+            raise self._not_text(number) from None
+        return line.replace("\0", "")
+
+    def _not_text(self, number: int, sign: str = "") -> FileError:
+        return FileError(
+            f"{self.name}, line {number}: this {sign}is not {self._encoding} text. Save the file "
+            "as UTF-8 (in a spreadsheet, CSV UTF-8), or name its encoding, such as --encoding "
+            "cp1252 or --encoding utf-16."
+        )
 
     def _look_ahead(self) -> Iterator[str]:
         yield from self._ahead
@@ -89,39 +84,48 @@ class Text:
         try:
             while line := stream.readline(_MAX_LINE_LENGTH):
                 if len(line) == _MAX_LINE_LENGTH:
-                    raise self.error(number, f"a line may have {_MAX_LINE_LENGTH:,} characters.")
+                    raise FileError(
+                        f"{self.name}, line {number}: a line may have {_MAX_LINE_LENGTH:,} "
+                        "characters. If it is a JSON array, `jq -c '.[]'` makes lines of it."
+                    )
+                if number == 1 and 3 * line.lstrip("\0").count("\0") >= len(line) > 1:
+                    raise self._not_text(number, "is full of zero bytes, so it ")
                 # Files that were joined end to end have a byte-order mark at each seam.
                 yield line.removeprefix("\ufeff")
                 number += 1
         except UnicodeError:
-            raise self.not_text(number) from None
+            raise self._not_text(number) from None
         except (OSError, EOFError, zlib.error) as error:
-            raise self.error(number, f"the file is damaged or cut short ({error}).") from None
+            raise FileError(
+                f"{self.name}, line {number}: the file is damaged or cut short ({error})."
+            ) from None
 
 
 @contextmanager
 def open_text(settings: FileSettings, activity: str) -> Iterator[Text]:
     """On a terminal, a bar named `activity` shows how much of the file has been read."""
     with ExitStack() as stack:
-        binary = stack.enter_context(_open(settings))
+        binary = stack.enter_context(open_binary(settings))
         if sys.stderr.isatty() and binary.seekable():
             binary = stack.enter_context(_with_progress(binary, activity))
-        is_gzipped = binary.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
-        plain = gzip.GzipFile(fileobj=binary) if is_gzipped else binary
-        stream = stack.enter_context(io.TextIOWrapper(plain, settings.encoding, "surrogateescape"))
+        stream = io.TextIOWrapper(unzipped(binary), settings.encoding, "surrogateescape")
         name = "Standard input" if settings.is_standard_input else str(settings.file)
-        text = Text(stream, name, settings.encoding)
+        text = Text(stack.enter_context(stream), name, settings.encoding)
         text.skip(settings.skip_lines or 0)
         yield text
 
 
-def _open(settings: FileSettings) -> io.BufferedReader:
+def open_binary(settings: FileSettings) -> io.BufferedReader:
     if settings.is_standard_input:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     try:
         return settings.file.open("rb")
     except OSError as error:
         raise UsageError(f"{settings.file} cannot be read: {error.strerror}.") from None
+
+
+def unzipped(file: io.BufferedReader) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """Writes a basket from a file as the JSON that the same paths would read it from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_core import to_json
 
 from itemstream.errors import UsageError
 from itemstream.input.cleaning import Cleaner
+from itemstream.input.conditions import Verdict
+from itemstream.input.files.baskets import Baskets
+from itemstream.input.files.records import Record
 from itemstream.settings.files import FileSettings
 from itemstream.settings.input import DEFAULT_ITEMS_PATH
 from itemstream.settings.paths import FieldPath, Step
@@ -19,11 +22,17 @@ class Shape:
         self._clean = None if cleaner is None or cleaner.changes_nothing else cleaner.name
         self._is_plain = settings.records.items_path == DEFAULT_ITEMS_PATH and not self._paths
 
-    def value(self, items: list[str] | None, fields: Sequence[str] = ()) -> bytes:
-        """`fields` has a value for each of the settings' `field_paths`.
+    def records(self, baskets: Baskets) -> Iterator[Record]:
+        """A basket that must not count has no items, not even [], so no reader can count it."""
+        for row, items in enumerate(baskets.batch.transactions()):
+            fields = [baskets.fields[path][row] for path in self._paths]
+            keys = (
+                one.encode() for path, one in zip(self._paths, fields, strict=True) if path.is_key
+            )
+            counted = list(dict.fromkeys(items)) if baskets.verdicts[row] == Verdict.KEPT else None
+            yield Record(baskets.lines[row], self._value(counted, fields), next(keys, None))
 
-        A basket that must not count has no items, not even [], so that no reader can count it.
-        """
+    def _value(self, items: list[str] | None, fields: Sequence[str]) -> bytes:
         if items and self._clean:
             items = list(filter(None, map(self._clean, items)))
         if self._is_plain:

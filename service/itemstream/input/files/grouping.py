@@ -1,0 +1,117 @@
+"""Gathers line items into baskets, beyond memory, and hands them over in parts."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from itemstream.input.conditions import Verdict
+from itemstream.input.documents import brief
+from itemstream.input.files import cells
+from itemstream.input.files.baskets import Baskets
+from itemstream.input.files.line_items import LineItems
+from itemstream.input.files.questions import flag, question
+from itemstream.input.files.report import InputReport
+from itemstream.mining.batch import Batch
+from itemstream.mining.rows import Rows
+
+_PART_BASKETS = 50_000
+_LAST_LINE = 2**40
+_DIGIT = re.compile(r"\d")
+
+
+def group(lines: LineItems, report: InputReport) -> Iterator[Baskets]:
+    """Give baskets in order of first appearance."""
+    lines.prepare(report)
+    database, settings = lines.database, lines.settings
+    # Each store may number its receipts from 1. The first row of the highest verdict leads.
+    database.run(
+        "create table baskets as select key, scope, min(line) as first, max(verdict) as verdict, "
+        f"arg_max(line, verdict * {_LAST_LINE} - line) as lead, "
+        f"count_if(item <> '' and verdict <> {Verdict.FILTERED}) as size "
+        f"from {lines.rows} where key <> '' group by key, scope"
+    )
+    _skip_notes(lines, report)
+    counts = dict(
+        database.rows(
+            f"select item, count(*) from {lines.rows} where verdict <> {Verdict.FILTERED} "
+            "group by item order by min(line)"
+        )
+    )
+    report.without_item = {word: counts.pop(word) for word in sorted(settings.missing & {*counts})}
+    database.store("items", value=list(counts))
+    if settings.item_separator or None not in map(cells.json_list, counts):
+        lists = Batch.of([cells.split_list(one, settings.item_separator or ",") for one in counts])
+    else:
+        _ask_about_lists(lines, counts)
+        lists = Batch(
+            list(counts), Rows(np.arange(len(counts) + 1), np.arange(len(counts), dtype=np.int32))
+        )
+    yield from _parts(lines, lists)
+
+
+def _skip_notes(lines: LineItems, report: InputReport) -> None:
+    """Drop totals and notes: they have no item, and words where baskets have a code."""
+    database = lines.database
+    [usual] = database.column("select arg_min(key, first) from baskets where size > 0")
+    query = f"select first, key from baskets where size = 0 and verdict = {Verdict.KEPT} order by 1"
+    if usual and (notes := {n: key for n, key in database.rows(query) if _is_prose(key, usual)}):
+        database.store("notes", key=list(notes.values()))
+        database.run("delete from baskets where size = 0 and key in (from notes)")
+        lines.rows = f"(from {lines.rows} where item <> '' or key not in (from notes))"
+        report.skipped["as a total or a note"] += len(notes)
+        problem = f"{brief(notes[min(notes)])} has no item, and is skipped as a total or a note."
+        report.warnings.append(str(lines.table.error(min(notes), problem)))
+
+
+def _is_prose(key: str, usual: str) -> bool:
+    lacks_digits = _DIGIT.search(usual) and not _DIGIT.search(key)
+    return bool(lacks_digits) or key.count(" ") > usual.count(" ") or key.lower() == "total"
+
+
+def _ask_about_lists(lines: LineItems, items: Collection[str]) -> None:
+    [longest] = lines.database.column("select max(size) from baskets")
+    if longest != 1 or lines.settings.input_format == "lines":
+        return
+    readings = {}
+    if separator := cells.list_separator(items):
+        readings[flag("item-separator", separator)] = f"{brief(lines.item_column)} lists its items"
+    if not lines.keys:
+        readings["--basket-column NAME"] = "that column says which basket a row is in"
+    if readings:
+        readings["--input-format lines"] = "each basket has one item"
+        raise question(lines.table, "has one row for each basket", readings)
+
+
+def _parts(lines: LineItems, lists: Batch) -> Iterator[Baskets]:
+    """`lists` has the items in each row of the table `items`."""
+    database = lines.database
+    database.run(
+        "create table members as select first, line, items.rowid::integer as cell "
+        f"from {lines.rows} as cells join baskets using (key, scope) join items on item = value "
+        f"where cells.verdict = {Verdict.KEPT} and baskets.verdict = {Verdict.KEPT}"
+    )
+    fields = "".join(f", {column} as f{n}" for n, column in enumerate(lines.fields.values()))
+    leads = f"join {lines.rows} on line = lead" if fields else ""
+    database.run(
+        f"create table heads as select first, lead, baskets.verdict{fields} from baskets {leads}"
+    )
+    starts = database.column(
+        "select first from heads "
+        f"qualify (row_number() over (order by first) - 1) % {_PART_BASKETS} = 0 order by first"
+    )
+    for bounds in pairwise([*starts, _LAST_LINE]):
+        within = "where first >= ? and first < ?"
+        heads = database.run(f"from heads {within} order by first", *bounds).fetchnumpy()
+        members = database.run(f"from members {within}", *bounds).fetchnumpy()
+        # Rows are mostly in order already, which NumPy's sort gains from and DuckDB's does not.
+        order = np.lexsort((members["line"], members["first"]))
+        rows = lists.rows.take(np.asarray(members["cell"])[order])
+        edges = np.searchsorted(members["first"][order], np.append(heads["first"], _LAST_LINE))
+        yield Baskets(
+            heads["lead"].tolist(),
+            Batch(lists.names, Rows(rows.offsets[edges], rows.items)),
+            np.asarray(heads["verdict"], np.int64),
+            {path: heads[f"f{n}"].tolist() for n, path in enumerate(lines.fields)},
+        )
