@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from itemstream.output.console.printing import print_report
+from itemstream.output.console.printing import Printer
 from itemstream.output.notices import hint
 from itemstream.settings.output import OutputSettings
 from tests.support.reports import report_of
@@ -16,9 +16,10 @@ HOSTILE = ["a, b", "<b>x</b>", "=1+1", "[bold red]x[/]", ":smile:", "\x1b[2J", "
 
 @pytest.fixture
 def printed(capsys):
-    def run(report, first=True, **settings):
-        rows = report.itemsets, report.rules
-        print_report(report.manifest, *rows, OutputSettings(**settings), first=first)
+    def run(*reports, **settings):
+        with Printer(OutputSettings(**settings)) as printer:
+            for report in reports:
+                printer.print(report.manifest, report.itemsets, report.rules)
         return capsys.readouterr()
 
     return run
@@ -75,7 +76,8 @@ def test_jsonl_is_the_manifest_and_the_rows_as_the_topics_hold_them(printed):
 def test_rows_read_from_the_topics_print_as_the_report_does(printed, capsys, form):
     report = report_of(SHOP, min_count=5, max_itemsets=4)
     rows = list(report.itemsets), list(report.rules)
-    print_report(report.manifest, *rows, OutputSettings(format=form))
+    with Printer(OutputSettings(format=form)) as printer:
+        printer.print(report.manifest, *rows)
     assert capsys.readouterr() == printed(report, format=form)
 
 
@@ -87,8 +89,8 @@ def test_the_manifests_top_is_the_start_of_the_table(printed):
 
 
 def test_several_reports_make_one_csv(printed):
-    out = printed(report_of("x", "north", min_count=1), format="csv").out
-    out += printed(report_of("y", "south", min_count=1), format="csv", first=False).out
+    reports = report_of("x", "north", min_count=1), report_of("y", "south", min_count=1)
+    out = printed(*reports, format="csv").out
     rows = csv.DictReader(io.StringIO(out))
     assert [(row["scope"], row["label"]) for row in rows] == [("north", "x"), ("south", "y")]
 
@@ -159,6 +161,13 @@ def test_a_thin_result_says_why(printed, stream, said):
 def test_a_notice_on_standard_error_names_the_scope_that_it_is_about(printed):
     for scope, lead in ("north", "Scope north: Nothing is"), ("all", "Nothing is"):
         assert printed(report_of("x, y", scope, min_count=2), format="csv").err.startswith(lead)
+
+
+def test_hundreds_of_empty_scopes_get_one_notice(printed):
+    reports = [report_of("x, y", f"store {n}", min_count=2) for n in range(200)]
+    reports += [report_of("x, y, z", "big", min_count=2), report_of("x * 2", "ok", min_count=2)]
+    [notice] = printed(*reports, format="csv").err.splitlines()
+    assert notice.startswith("201 of 202 snapshots have no itemsets. The largest is Scope big: No")
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv"])

@@ -42,22 +42,23 @@ def run(options: Options) -> int:
 
     from itemstream.input.cleaning import Cleaner
     from itemstream.input.files.reading import read_events
+    from itemstream.output.console.printing import Printer
 
     now = time.time_ns() // 1_000_000
     view = options.counting.named(options.choice.view)
-    parts = read_events(options.source, now, Cleaner(view.items))
-    # Most faults in a file show at once, before the kernels are waited for.
-    first_parts = list(islice(parts, 1))
+    with Printer(options.output) as printer:
+        parts = read_events(options.source, now, Cleaner(view.items))
+        # Most faults in a file show at once, before the kernels are waited for.
+        first_parts = list(islice(parts, 1))
 
-    from itemstream.mining.warmup import compile_kernels
-    from itemstream.output.batch import mine_all
-    from itemstream.output.console.printing import print_report
+        from itemstream.mining.warmup import compile_kernels
+        from itemstream.output.batch import mine_all
 
-    compile_kernels(lambda: logger.info("Compiling the mining kernels. This happens only once."))
-    hit_limit = False
-    drafts = mine_all(chain(first_parts, parts), view, now, options.choice.view)
-    for number, (report, _) in enumerate(drafts):
-        manifest = report.manifest
-        print_report(manifest, report.itemsets, report.rules, options.output, first=not number)
-        hit_limit |= manifest.hit_limit
+        compile_kernels(
+            lambda: logger.info("Compiling the mining kernels. This happens only once.")
+        )
+        hit_limit = False
+        for report, _ in mine_all(chain(first_parts, parts), view, now, options.choice.view):
+            printer.print(report.manifest, report.itemsets, report.rules)
+            hit_limit |= report.manifest.hit_limit
     return HIT_A_LIMIT if hit_limit else 0

@@ -1,9 +1,9 @@
 """`itemstream show`: prints the newest whole snapshot in the output topics."""
 
 import logging
-import sys
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from itemstream.errors import ItemstreamError
 from itemstream.settings.base import SettingsGroup
@@ -27,15 +27,24 @@ class Options(SettingsGroup):
     in_view: ViewChoice
     output: OutputSettings
 
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if self.follow and self.output.format == "parquet":
+            raise ValueError("A Parquet file must end, and --follow does not. Use --format jsonl.")
+        return self
+
 
 def run(options: Options) -> int:
     from itemstream.client.connection import plain_errors
-    from itemstream.output.console.printing import print_report
+    from itemstream.output.console.printing import Printer
     from itemstream.tools.reader import Reader, RecordsGoneError, newest, of_scope
 
     scope = options.choice.scope
-    printed = 0
-    with plain_errors(options.kafka), Reader(options.kafka, options.in_view.view) as reader:
+    with (
+        Printer(options.output) as printer,
+        plain_errors(options.kafka),
+        Reader(options.kafka, options.in_view.view) as reader,
+    ):
         if options.follow:
             logger.info("Following %s. Stop with Ctrl-C.", reader.names.snapshots)
             manifests = (one for one in reader.follow() if scope in (None, one.scope))
@@ -54,12 +63,12 @@ def run(options: Options) -> int:
                     raise
                 logger.warning("%s", error)
                 continue
-            print_report(manifest, itemsets, rules, options.output, first=not printed)
-            sys.stdout.flush()
-            printed += 1
-    if not printed:
-        raise ItemstreamError(
-            "No closed window has its rows in the output topics. Only a calendar's windows "
-            "close, and their rows last for --row-retention-hours."
-        )
+            printer.print(manifest, itemsets, rules)
+            if options.follow:
+                printer.notify()
+        if not printer.printed:
+            raise ItemstreamError(
+                "No closed window has its rows in the output topics. Only a calendar's windows "
+                "close, and their rows last for --row-retention-hours."
+            )
     return 0

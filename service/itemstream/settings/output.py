@@ -12,10 +12,10 @@ TABLE_ROWS = 15
 class OutputSettings(SettingsGroup):
     """Output."""
 
-    format: Literal["table", "jsonl", "csv"] = Field(
+    format: Literal["table", "jsonl", "csv", "parquet"] = Field(
         "table",
-        description="A table to read, the manifest and rows as the topics hold them, or CSV that "
-        "is safe to open in a spreadsheet.",
+        description="A table to read, the manifest and rows as the topics hold them, CSV that "
+        "is safe to open in a spreadsheet, or Parquet to redirect to a file.",
     )
     top: int | None = Field(
         None,
@@ -24,5 +24,7 @@ class OutputSettings(SettingsGroup):
         f"If not set, a table has {TABLE_ROWS} and the other formats have all.",
     )
     only: Literal["itemsets", "rules"] | None = Field(
-        None, description="Print one kind of row. CSV holds the itemsets unless this says rules."
+        None,
+        description="Print one kind of row. CSV and Parquet hold the itemsets unless this says "
+        "rules.",
     )
