@@ -11,6 +11,7 @@ PARTS = (
     "update",
     "bounds",
     "start",
+    "files",
     "windows",
     "service",
     "chain",
