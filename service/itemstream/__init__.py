@@ -7,12 +7,20 @@ if TYPE_CHECKING:
     from itemstream.mining.miner import Miner
     from itemstream.mining.snapshot import Snapshot
     from itemstream.mining.summary import Summary
+    from itemstream.notebook.mining import mine
+    from itemstream.notebook.result import Result
 
-__all__ = ["Miner", "Snapshot", "Summary"]
+__all__ = ["Miner", "Result", "Snapshot", "Summary", "mine"]
+_MODULES = {"mine": "notebook.mining", "Result": "notebook.result"}
 
 
 def __getattr__(name: str) -> object:
     # Numba takes a third of a second to import, which `itemstream --help` should not pay.
     if name in __all__:
-        return getattr(import_module(f"itemstream.mining.{name.lower()}"), name)
+        module = _MODULES.get(name, f"mining.{name.lower()}")
+        return getattr(import_module(f"itemstream.{module}"), name)
     raise AttributeError(f"module 'itemstream' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

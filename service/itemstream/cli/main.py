@@ -96,7 +96,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 
     model = options_of(command)
     flags = read_flags(settings_of(model), arguments, f"itemstream {command}", COMMANDS[command])
-    options = load(model, flags, os.environ, _every_key)
+    options = load(model, flags, os.environ, every_key)
 
     from itemstream.monitoring.logs import configure
 
@@ -105,7 +105,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
 
 
 @cache
-def _every_key() -> frozenset[str]:
+def every_key() -> frozenset[str]:
     from itemstream.settings.fields import settings_of
 
     settings = (one for command in COMMANDS for one in settings_of(options_of(command)))

@@ -14,6 +14,7 @@ from itemstream.mining.history import archive
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import RawItem
 from itemstream.mining.limits import Limits
+from itemstream.mining.matrices import refusing_matrices
 from itemstream.mining.model import Model
 from itemstream.mining.rows import Ints, Longs, Rows
 from itemstream.mining.setcheck.f_list import Flips
@@ -87,7 +88,7 @@ class Miner:
 
     def update(self, transactions: Iterable[Iterable[RawItem]]) -> Summary:
         """Add one micro-batch. If an item is refused, nothing is added."""
-        return self._insert(*self._catalogue.encode(transactions), None)
+        return self._insert(*self._catalogue.encode(refusing_matrices(transactions)), None)
 
     def apply(self, batch: Batch, replaces: Longs | None = None) -> Summary:
         """Add a batch. As row i comes, the transaction numbered `replaces[i]` goes, unless 0."""

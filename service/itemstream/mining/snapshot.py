@@ -1,7 +1,7 @@
 """The answer at one moment."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
 from itemstream.mining.answer import Answer
+from itemstream.mining.display import rules_frame, snapshot_html
 from itemstream.mining.history.index import Query
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
@@ -45,6 +46,14 @@ class CountableHistory:
 
     def __init__(self, history: History, catalogue: Catalogue) -> None:
         self._history, self._catalogue = history, catalogue
+
+    def __getstate__(self) -> tuple[list[Rows], list[str]]:
+        # History's scratch files go with the process, so a pickle holds the transactions.
+        return list(self._history), self._catalogue.names
+
+    def __setstate__(self, state: tuple[list[Rows], list[str]]) -> None:
+        self._history = reduce(History.appended, state[0], History())
+        self._catalogue = Catalogue(state[1])
 
     def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
         """Give an itemset's count in parts, a segment's work each, so a caller can give up."""
@@ -161,6 +170,19 @@ class Snapshot:
     def count(self, items: Iterable[RawItem]) -> int:
         """Count any itemset, frequent or not, through history's index."""
         return sum(self.history.count_in_steps(items))
+
+    def rules(self, min_confidence: float = 0.5, min_lift: float = 1.0) -> "pandas.DataFrame":
+        """Give the rules that the service would publish, the highest leverage first."""
+        return rules_frame(self, min_confidence, min_lift)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Snapshot: {self.transactions:,} transactions, {len(self._family):,} itemsets at a "
+            f"count of {self.min_count:,} or more{'' if self.complete else ' (partial)'}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return snapshot_html(self)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Give `frequent` as the columns `support` and `itemsets`, as mlxtend takes them."""

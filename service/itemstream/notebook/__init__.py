@@ -1,0 +1,1 @@
+"""`itemstream.mine`: the command as a function, for notebooks."""
