@@ -220,6 +220,11 @@ def test_what_may_be_a_title_or_a_second_spelling_gets_a_warning(read, caplog):
     assert r"'Whole\xa0Milk' and 'whole milk'" in caplog.text
 
 
+def test_what_may_be_a_note_below_a_report_gets_a_warning(read, caplog):
+    assert len(read("b.csv", f"Sales\nItem 1,Item 2,Item 3\n{BASKET_ROWS}By Ann\n")) == 4
+    assert "ends with 'By Ann', which counts as a basket" in caplog.text
+
+
 def test_a_bad_json_line_is_named_and_stops_nothing(read, caplog):
     assert read("b.jsonl", b'\n["caf\xe9"]\n' + JSON_LINES.encode()) == BASKETS
     assert "Line 2 is rejected as invalid_json" in caplog.text

@@ -1,5 +1,6 @@
 """Decides which of a file's records `produce` sends, and under what key."""
 
+import logging
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ from itemstream.settings.files import FileSettings
 from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import FieldPath
 
+logger = logging.getLogger(__name__)
+
 
 def read_records(
     settings: FileSettings, activity: str, cleaner: Cleaner | None = None
@@ -35,7 +38,9 @@ def read_records(
                 baskets.batch.take(np.flatnonzero(baskets.verdicts == Verdict.KEPT))
             )
             yield from shape.records(baskets)
-    if not source.records:  # JSON goes as it is, unread.
+    if source.records:
+        logger.info("Read %s as JSON records, which are sent as they are.", report.name)
+    else:
         report.log()
 
 

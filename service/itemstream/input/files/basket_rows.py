@@ -95,6 +95,7 @@ def _read(
     report: InputReport,
 ) -> Iterator[Row]:
     may_repeat = header and table.may_repeat(header)
+    row: list[str] = []
     for line, row in rows:
         if header and (
             line <= header.line or (may_repeat and trimmed(row[start:]) == header.names)
@@ -105,3 +106,9 @@ def _read(
             yield line, basket(row)
         except cells.CellError as error:
             raise table.error(line, str(error)) from None
+    # What has a title above its header tends to have a note below its rows.
+    if header and table.head[0][0] < header.line < line and len(trimmed(row)) == 1:
+        report.warnings.append(
+            f"{table.name} ends with {brief(row[0])}, which counts as a basket. Remove it if it "
+            "is a note."
+        )
