@@ -14,6 +14,8 @@ PARTS = (
     "files",
     "windows",
     "service",
+    "views",
+    "neighbours",
     "chain",
     "papers",
 )

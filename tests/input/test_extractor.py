@@ -183,6 +183,9 @@ def test_cancellations_failed_filters_and_tombstones_retract():
         ("2025-03-04 14:15:00 UTC", {"timezone": "Asia/Tokyo"}, "2025-03-04T14:15Z"),
         ("2025/07/04 15:15", {"timezone": "Europe/London"}, "2025-07-04T14:15Z"),
         ("20250304", {}, "2025-03-04T00:00Z"),
+        ("202503041415", {}, "2025-03-04T14:15Z"),
+        (20250304151500, {"timezone": "Europe/Paris"}, "2025-03-04T14:15Z"),
+        ("20250304141500250", {}, "2025-03-04T14:15:00.250Z"),
         (1741097700, {}, "2025-03-04T14:15Z"),
         (1741097700.25, {}, "2025-03-04T14:15:00.250Z"),
         (1741097700250, {}, "2025-03-04T14:15:00.250Z"),
@@ -201,7 +204,7 @@ def test_times(value, options, expected):
     "value",
     [
         *("01/02/2025", "01/02/25", "45640.5", "0001-01-01T00:00+14:00", "9999-12-31", ""),
-        *(None, True, -1, 1e300, 10**400, float("nan"), float("inf"), [1], 20250304141500),
+        *(None, True, -1, 1e300, 10**400, float("nan"), float("inf"), [1], 202513041415),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -316,3 +319,43 @@ def test_a_few_rejects_get_no_diagnosis(caplog):
 
 def test_a_stream_that_goes_bad_is_explained(caplog):
     assert len(warnings_for(caplog, [[["tea"]] * 100] * 20 + [[b"?"] * 100])) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "found"),
+    [
+        (b'{"id":7}', "id", "7"),
+        (b'{"id": "7", "shop": 1}', "order.id", "7"),
+        (b'{"schema":{},"payload":{"id":7}}', "id", "7"),
+        (b'{"id":7}', "@key", '{"id":7}'),
+        (b"\xff\x01", "@key", "0xff01"),
+        (b'{"shop":7}', "id", None),
+        (b"\0\0\0\7", "id", None),
+        (b"\xff\x01", "id", None),
+    ],
+)
+def test_a_tombstones_key_names_its_id_or_is_rejected(key, path, found):
+    extraction = extract(None, keys=[key], id_path=path)
+    assert extraction.events.ids == ([found] if found else [])
+    assert all("retracts nothing" in one.message for one in extraction.rejections)
+    assert len(extraction.rejections) == (found is None)
+
+
+def test_binary_keys_that_differ_in_a_space_are_two_ids():
+    keys = [number.to_bytes(4) for number in range(300)]
+    assert len(set(extract(*[["tea"]] * 300, keys=keys, id_path="@key").events.ids)) == 300
+
+
+@pytest.mark.parametrize(
+    "rising",
+    [
+        [0, "1", 1.5, 2, "10", 1741097700.25, 1741097701, 1741097700250000000, 1741097700250000001],
+        ["2025-03-04", "2025-03-04T09:00:00+01:00", "2025-03-04T08:00:00.000001Z"],
+    ],
+)
+def test_versions_sort_as_their_numbers_or_times_do(rising):
+    records = [{"items": [], "id": 1, "v": one} for one in [*rising, "soon", -1, None]]
+    extraction = extract(*records, id_path="id", version_path="v")
+    versions = extraction.events.versions.tolist()
+    assert (versions, len(versions)) == (sorted(set(versions)), len(rising))
+    assert all("--version-path" in one.message for one in extraction.rejections)

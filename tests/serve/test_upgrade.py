@@ -1,42 +1,27 @@
 """What the first release stored opens whole. That release itself writes it, taken from git."""
 
-import io
 import itertools
 import shutil
-import subprocess
-import tarfile
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 from kafka import TopicPartition
-from platformdirs import user_cache_path
 
 from itemstream.client.offsets import first_offsets
 from itemstream.tools.reader import Reader
 from tests.serve.test_views import baskets, sales, verified
 from tests.support import traffic
 from tests.support.exactness import Witness
+from tests.support.release import release_environment
 from tests.support.waiting import eventually
 from tests.views.logs import DAY, HOUR, MONDAY
 
-RELEASE = "36f1a81"
 CHAIN = {"chain": {"by_scope": False, "window": "landmark", "exclude": ["bag"]}}
 
 
 @pytest.fixture(scope="module")
 def released():
-    """The environment that runs the release. Its folder lasts, and with it the kernels' cache."""
-    folder = user_cache_path("itemstream") / f"release-{RELEASE}"
-    if not folder.exists():
-        command = ["git", "-C", Path(__file__).parents[2], "archive", f"{RELEASE}:service"]
-        archive = subprocess.run(command, capture_output=True)
-        if archive.returncode:
-            pytest.skip(f"This checkout lacks the history up to commit {RELEASE}")
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder.with_suffix(".partial"), filter="data")
-        folder.with_suffix(".partial").rename(folder)
-    return {"PYTHONPATH": str(folder)}
+    return release_environment()
 
 
 def keep_state(old, tmp_path):

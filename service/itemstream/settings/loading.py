@@ -59,7 +59,7 @@ def _from_file(
         if isinstance(value, dict) and key != "views":
             raise UsageError(
                 f"{path} has a section [{written}], but settings stand at the top level. "
-                f"Remove that heading or, for a view, write [views.{written}]."
+                f"Remove that heading or, for a view, write [views.NAME]."
             )
         if key in settings and settings[key].kind != "argument":
             given[key] = Given(as_given(settings[key], value), f"{written} in {path}")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -100,10 +101,14 @@ class ViewsSettings(SettingsGroup):
     @field_validator("views", mode="before")
     @classmethod
     def _read_json(cls, value: object) -> object:
-        try:
-            return json.loads(value) if isinstance(value, str) else value
-        except ValueError:
-            raise ValueError('Write the views as JSON: {"week": {"window": "weekly"}}.') from None
+        with suppress(ValueError):
+            views = json.loads(value) if isinstance(value, str) else value
+            if isinstance(views, dict) and all(isinstance(one, dict) for one in views.values()):
+                return views
+        raise ValueError(
+            "Above each view's settings, write [views.NAME]. Outside the file, write JSON: "
+            '{"week": {"window": "weekly"}}.'
+        )
 
     @model_validator(mode="after")
     def _check_views(self) -> Self:
