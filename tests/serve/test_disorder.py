@@ -7,6 +7,7 @@ import pytest
 from kafka import TopicPartition
 
 from itemstream.client.offsets import first_offsets
+from itemstream.tools.reader import Reader
 from tests.serve.test_views import baskets, sales, verified
 from tests.views.logs import DAY, MINUTE, MONDAY
 
@@ -41,10 +42,12 @@ def test_a_pause_in_old_data_gives_a_corrected_final_and_does_not_empty_a_span(
     for day, final in enumerate(finals()[1]):
         assert final.window_start == MONDAY + day * DAY
         check(final, baskets(records[180 * day : 180 * day + 180]), count=5)
-    service.stop()
-    assert service.metric("records_late_total") == 0
     assert verified(deployment).count("final from") == 3
-    assert "180 transactions" in verified(deployment, "span")
+    service.stop()  # That trims the log.
+    assert "history have gone: 2 closed windows" in verified(deployment)
+    assert service.metric("records_late_total") == 0
+    with Reader(deployment.settings, "span") as span:
+        check(*span.manifests(), baskets(records[-180:]), count=5)
 
 
 def test_verify_finds_a_wrong_final_window(deployment, start, reader):
