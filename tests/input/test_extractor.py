@@ -329,6 +329,7 @@ def test_a_stream_that_goes_bad_is_explained(caplog):
         (b'{"schema":{},"payload":{"id":7}}', "id", "7"),
         (b'{"id":7}', "@key", '{"id":7}'),
         (b"\xff\x01", "@key", "0xff01"),
+        (b"{AB-12}", "id", "{AB-12}"),
         (b'{"shop":7}', "id", None),
         (b"\0\0\0\7", "id", None),
         (b"\xff\x01", "id", None),

@@ -12,7 +12,8 @@ import pytest
 from itemstream.errors import ItemstreamError
 from itemstream.log.codec import decode
 from itemstream.mining.miner import Miner
-from itemstream.output.driver import ViewDriver
+from itemstream.output.driver import Round, ViewDriver
+from itemstream.output.manifest import Provenance
 from itemstream.views import checkpoint
 from itemstream.views.origin import Origin
 from itemstream.views.trim import Trim
@@ -45,7 +46,7 @@ def held(scopes):
 
 
 def test_a_checkpoint_is_mined_again_under_new_thresholds(saved):
-    assert held(load(saved, min_count=2)) == {"all": "aa", "x": ""}
+    assert held(load(saved, min_support="60%")) == {"all": "aa", "x": "c"}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def test_a_checkpoint_is_mined_again_under_new_thresholds(saved):
         ({"window": "last:4"}, "another window"),
         ({"exclude": ["a"]}, "other exclusions"),
         ({"origin": Origin(counts_from=5)}, "the log has lost since"),
+        ({"min_count": 2}, "lacks what small scopes must carry"),
         ({"max_scopes": 1}, "limit on scopes"),
         ({"oldest": 4}, "a replay now starts at 4"),
         ({"newest": 2}, "the log ends at 2"),
@@ -231,6 +233,38 @@ def test_one_off_scopes_do_not_stop_trimming_and_lose_nothing_by_it(window):
     for view in pipeline.view, replayed(pipeline, trim):
         sizes = [view.scopes[f"order {n}"].current.transactions for n in (7, 8)]
         assert sizes == [2 if window == "last:5" else 1, 1]
+
+
+def test_a_long_replay_lets_go_of_one_off_scopes_that_have_run_out(monkeypatch):
+    for module in "scopes", "view":
+        monkeypatch.setattr(f"itemstream.views.{module}.MOST_SMALL_SCOPES", 40)
+    pipeline = Pipeline(min_count=2, window="last:1h")
+    for hour in range(30):
+        pipeline.send(
+            [Record("a", time=MONDAY + hour * HOUR, scope=f"{hour}.{n}") for n in range(9)]
+        )
+    view = View(pipeline.settings, small_scopes_shown=0)
+    for pair in pipeline.log:
+        view.apply([pair])
+    assert (view.over_limit, len(view.scopes) < 40) == (0, True)
+
+
+@pytest.mark.parametrize(("window", "finals"), [("weekly", 1), ("daily", 0)])
+def test_a_part_of_a_window_is_published_unless_a_whole_count_of_it_is(window, finals):
+    def published(window, origin, earlier=(), **settings):
+        view = View(counting(window=window, **settings), origin)
+        driver = ViewDriver(view, Provenance(log_partition=0), earlier)
+        driver.apply(pipeline.log)
+        driver.go_live()
+        manifests = (draft.report.manifest for draft in driver.drafts("all", Round(0)))
+        return [manifest for manifest in manifests if manifest.final]
+
+    pipeline = Pipeline()
+    pipeline.send([Record("ab", time=MONDAY + HOUR)] + [Record("a", time=MONDAY + 9 * DAY)] * 3)
+    days = published("daily", WHOLE_LOG)
+    changed = published(window, Origin(counts_from=MONDAY + 1), days, exclude=["b"])
+    assert len(changed) == finals
+    assert not {one.key for one in changed} & {one.key for one in days}
 
 
 def test_closed_windows_that_may_be_corrected_wait_on_disk_and_in_the_checkpoint(tmp_path):

@@ -102,6 +102,25 @@ def test_results_do_not_depend_on_a_pause_in_old_data(window, pause):
         assert len("".join(paused.finals.values())) == 180
 
 
+@pytest.mark.parametrize("after", ["", "f"])
+def test_a_stray_date_of_today_does_not_make_old_data_live(after):
+    pipeline = Pipeline(window="last:24h")
+    pipeline.send(run_of("abcde", MONDAY) + run_of("z", TODAY) + run_of(after, MONDAY))
+    pipeline.stay_quiet()
+    pipeline.send(run_of("g", MONDAY + MINUTE))
+    assert pipeline.held() == f"abcde{after}gz"
+
+
+def test_a_sparse_live_stream_runs_out_also_after_old_data():
+    pipeline = Pipeline(window="last:1h")
+    pipeline.send(run_of("xyz", MONDAY))
+    for item in "abc":
+        pipeline.send(run_of(item, pipeline.now))
+        pipeline.now += DAY
+        pipeline.stay_quiet()
+    assert pipeline.held() == ""
+
+
 def test_an_outage_upstream_gives_a_corrected_final_for_a_week_but_not_for_ever():
     pipeline = Pipeline((0, 1), now=MONDAY + HOUR, window="daily")
     pipeline.send(run_of("abc", MONDAY) + run_of("abc", MONDAY, 1))

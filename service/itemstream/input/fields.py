@@ -104,12 +104,10 @@ class IdField(SingleField):
             raise RefusedError(Reason.MISSING_PATH, "The tombstone has no key to name an id.")
         if self._is_key:
             return self.name(None, key)
-        if key.lstrip().startswith(b"{"):
-            with suppress(RefusedError):
-                fields = parse(key)
-                for steps in (self._path.steps, self._path.steps[-1:]):
-                    for found in find(fields, steps) + find(fields, ["payload", *steps]):
-                        return self.spelled(found)
+        if (fields := _as_object(key)) is not None:
+            for steps in (self._path.steps, self._path.steps[-1:]):
+                for found in find(fields, steps) + find(fields, ["payload", *steps]):
+                    return self.spelled(found)
         elif not _needs_hex(key) and not _CONTROL.search(key.strip()):
             return self.spelled(key_text(key))
         raise RefusedError(
@@ -117,6 +115,12 @@ class IdField(SingleField):
             f"The tombstone's key {brief(key)} is neither an id as text nor an object with "
             f"{self._label}, so it retracts nothing. Send such a key, or set --id-path @key.",
         )
+
+
+def _as_object(key: bytes) -> Any:
+    with suppress(RefusedError):  # An id may be in braces and yet no JSON, as a GUID often is.
+        return parse(key) if key.lstrip().startswith(b"{") else None
+    return None
 
 
 def _needs_hex(key: bytes) -> bool:

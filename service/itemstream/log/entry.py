@@ -45,17 +45,21 @@ class LogEntry:
         return 0 if self.events is None else len(self.events)
 
     @property
-    def newest(self) -> int:
-        """The time of the newest transaction, but for those dated too far ahead to believe."""
-        if self.events is None:
-            return self.header.newest if self.header else NO_TIME
+    def believed_times(self) -> Longs:
+        """The transactions' times, but for those dated too far ahead."""
         events = self.events
+        if events is None:
+            return np.empty(0, np.int64)
         believed = np.ones(len(events), np.bool_)
         if events.watermarks is not None:
             believed &= events.watermarks != FOREVER
         if events.retracts is not None:
             believed &= ~events.retracts
-        return int(events.times.max(initial=NO_TIME, where=believed))
+        return events.times[believed]
+
+    @property
+    def newest(self) -> int:
+        return self.header.newest if self.header else int(self.believed_times.max(initial=NO_TIME))
 
     def take(self, rows: Longs, watermarks: tuple[Watermark, ...]) -> "LogEntry":
         """Pick events by their rows, which ascend."""

@@ -13,7 +13,7 @@ from itemstream.mining.rows import Flags, Longs
 # A till in the wrong time zone is at most 14 hours ahead.
 BELIEVED_AHEAD_MS = 86_400_000
 # Time moves only as far as this many records in a row agree, so a stray date moves nothing.
-_WITNESSES = 3
+WITNESSES = 3
 
 State = tuple[int, ...]  # A partition's watermark, and the times of its last records.
 
@@ -27,7 +27,7 @@ def too_far_ahead(events: Events, now: int) -> Flags:
 class _Partition:
     active_at: int
     watermark: int = NO_TIME
-    recent: tuple[int, ...] = (NO_TIME,) * (_WITNESSES - 1)
+    recent: tuple[int, ...] = (NO_TIME,) * (WITNESSES - 1)
     end_seen: tuple[int, int] | None = None  # An end offset not yet read up to, and when.
 
 
@@ -66,10 +66,10 @@ class WatermarkTracker:
             steps = np.array([state.watermark])
             if telling.any():
                 run = np.concatenate([state.recent, times[rows[telling]]])
-                agreed = sliding_window_view(run, len(run) - _WITNESSES + 1).min(axis=0)
+                agreed = sliding_window_view(run, len(run) - WITNESSES + 1).min(axis=0)
                 steps = np.maximum.accumulate(np.concatenate([steps, agreed]))
                 state.watermark, state.active_at = int(steps[-1]), now
-                state.recent = tuple(run[1 - _WITNESSES :].tolist())
+                state.recent = tuple(run[1 - WITNESSES :].tolist())
             before[rows] = steps[np.cumsum(telling) - telling]
         before[ahead] = FOREVER
         return before

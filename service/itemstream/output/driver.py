@@ -18,6 +18,7 @@ from itemstream.views.event_time import CORRECTION_MS
 from itemstream.views.lazy_miner import new_miner
 from itemstream.views.view import View
 from itemstream.views.window_state import WindowState
+from itemstream.views.windows.base import Bounds
 
 _NO_LOG = Provenance()
 
@@ -52,7 +53,7 @@ class ViewDriver:
         self._provenance = provenance._replace(view_digest=digest)
         by_age = sorted(published, key=lambda manifest: manifest.snapshot_id)
         self._last = {manifest.scope: manifest for manifest in by_age}
-        self.finals = Finals(by_age, digest)
+        self.finals = Finals(by_age, view.settings.windowing.window, digest)
         self._reporters: dict[str, Reporter] = {}
         earliest = view.origin.trim.end if view.origin.trim else 0
         self._resuming = sorted(
@@ -108,10 +109,9 @@ class ViewDriver:
         """
         closed, late = self.finals.closed[name], self.finals.late[name]
         for bounds in sorted(closed):
-            state, earlier = closed.pop(bounds), self.finals.published((name, bounds.start))
-            is_partial = self.view.counts_from_in(state) is not None
-            # What is left of a window in the log must not replace a whole count of it.
-            if state.is_closed and not (earlier and is_partial and not self.finals.is_own(earlier)):
+            state = closed.pop(bounds)
+            # One that has changed since will close again.
+            if state.is_closed and not self._would_replace_better(name, bounds, state):
                 draft = self.draft(name, state, shared)
                 self._set_aside(state, name)
                 yield draft
@@ -192,6 +192,13 @@ class ViewDriver:
             self.view.heartbeat()
             scope.current.lazy.mine()
             self._reporter(name).resume(scope.miner.snapshot(), self._last[name])
+
+    def _would_replace_better(self, name: str, bounds: Bounds, state: WindowState) -> bool:
+        """What is left of a window in the log must not replace an earlier, whole count of it."""
+        earlier = self.finals.published((name, bounds.start))
+        if earlier is None or self.finals.is_own(earlier) or earlier.window_end != bounds.end:
+            return False
+        return self.view.counts_from_in(state) is not None
 
     def _set_aside(self, state: WindowState, name: str) -> None:
         """Move a closed window to disk, if it will be needed again."""

@@ -4,7 +4,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from itemstream.output.records import Manifest
+from itemstream.output.records import Manifest, final_key
 from itemstream.views.applied import Applied
 from itemstream.views.window_state import WindowState
 from itemstream.views.windows.base import Bounds
@@ -15,11 +15,11 @@ Key = tuple[str, int]  # A scope, and its window's start.
 class Finals:
     """Compares what a view closes with what is published, so that a replay repeats nothing."""
 
-    def __init__(self, published: Iterable[Manifest], view_digest: str) -> None:
+    def __init__(self, published: Iterable[Manifest], window: str, view_digest: str) -> None:
         # What is due, by scope and then by window.
         self.closed: dict[str, dict[Bounds, WindowState]] = defaultdict(dict)
         self.late: dict[str, Counter[Bounds]] = defaultdict(Counter)
-        self._view_digest = view_digest
+        self._window, self._view_digest = window, view_digest
         # Packed, since a week of hours in a few hundred stores makes very many.
         self._published: dict[Key, tuple[int, bytes]] = {}
         for manifest in published:
@@ -34,7 +34,7 @@ class Finals:
         return Manifest.model_validate_json(zlib.decompress(self._published[key][1]))
 
     def note_published(self, manifest: Manifest) -> None:
-        if manifest.final:
+        if manifest.key == final_key(self._window, manifest.window_start, manifest.scope):
             packed = zlib.compress(manifest.model_dump_json().encode(), 1)
             key = manifest.scope, manifest.window_start or 0
             self._published[key] = manifest.window_end or 0, packed

@@ -241,8 +241,7 @@ class Manifest(SnapshotRecord):
     @property
     def key(self) -> str:
         """Give the record's key: the scope, or for a closed window one that compaction keeps."""
-        # Scopes are trimmed, so the leading space keeps this apart from any scope's name.
-        return f" final {self.window_start} {self.scope}" if self.final else self.scope
+        return final_key(self.window, self.window_start, self.scope) if self.final else self.scope
 
     @property
     def hit_limit(self) -> bool:
@@ -258,6 +257,13 @@ class Manifest(SnapshotRecord):
         """Give a copy that says where the rows of a kind were written."""
         fields = {f"{kind}_{field}": value for field, value in location._asdict().items()}
         return self.model_copy(update=fields)
+
+
+def final_key(window: str, start: int | None, scope: str) -> str:
+    # Scopes are trimmed, so the leading space keeps this apart from any scope's name. A week or a
+    # month is named, so that it does not replace the day that it starts with.
+    kind = "" if window in ("hourly", "daily") else f" {window}"
+    return f" final{kind} {start} {scope}"
 
 
 Row = TypeVar("Row", bound=SnapshotRecord)

@@ -156,6 +156,8 @@ def _objection(head: _Head, view: View, identity: str, span: range) -> str:
         head.over_limit and head.floor != view.scopes.floor
     ):
         return "was written with another limit on scopes"
+    if view.window.capacity != FOREVER and 0 < head.floor < view.scopes.floor:
+        return "was written with a lower --min-count, and lacks what small scopes must carry"
     if (head.counts_from or 0) < (view.counts_from or 0):
         return "holds history that the log has lost since"
     if head.position < span.start:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, model_validator
 
-from itemstream.log.entry import NO_TIME, LogEntry, Watermark
+from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
+from itemstream.log.watermarks import WITNESSES
+from itemstream.mining.rows import Flags
 from itemstream.views.windows.base import Window
 
 DAY_MS = 86_400_000
@@ -25,7 +27,8 @@ class EventTime(BaseModel):
     closing: int = NO_TIME  # Windows close by this. It goes back when an idle partition wakes.
     settled: int = NO_TIME  # A window that closed by this can change no more.
     newest: int = NO_TIME  # The latest time of any transaction that was believed.
-    newest_at: int | None = None  # The wall-clock time at which that was read.
+    has_old_data: bool = False  # Some record was outside the wall clock's window when it was read.
+    live_run: int = 0  # Records in a row that were not. It stays once it has enough.
     partitions: dict[int, Watermark] = {}
     proposal: tuple[int, int] | None = None  # A time, and the wall-clock time it was proposed at.
     daily: list[tuple[int, int]] = []  # Wall-clock times of the last week, and the watermark then.
@@ -35,16 +38,16 @@ class EventTime(BaseModel):
     def _from_version_1(cls, stored: Any) -> Any:
         if isinstance(stored, dict) and "marks" in stored:
             times = dict.fromkeys(("watermark", "closing", "settled"), stored["time"])
-            return stored | times | {"partitions": stored["marks"], "newest_at": NO_TIME}
+            return stored | times | {"partitions": stored["marks"], "live_run": WITNESSES}
         return stored
 
     def advance(self, entry: LogEntry, window: Window) -> None:
         if entry.events is not None:
-            self._note_events(entry)
+            self._note_events(entry, window)
         if entry.watermarks:
             self._note(entry.watermarks)
             if entry.version == 1:  # Then the watermark was final, and all input counted as live.
-                self.newest_at = NO_TIME
+                self.live_run = WITNESSES
                 self._step(window)
                 self.settled = max(self.watermark, self.closing)
             else:
@@ -57,9 +60,11 @@ class EventTime(BaseModel):
         """Move on without a watermark, for input that has ended."""
         self.watermark = self.closing = self.settled = max(self.watermark, time)
 
-    def _note_events(self, entry: LogEntry) -> None:
-        if (newest := entry.newest) > self.newest:
-            self.newest, self.newest_at = newest, None
+    def _note_events(self, entry: LogEntry, window: Window) -> None:
+        self.newest = max(self.newest, entry.newest)
+        if self.live_run < WITNESSES:
+            now = max((one.at for one in [*self.partitions.values(), *entry.watermarks]), default=0)
+            self._note_ages(window.expiries(entry.believed_times) <= (now or FOREVER - 1))
         events = entry.events
         if events is None or events.sources is None or events.watermarks is None:
             return
@@ -68,13 +73,16 @@ class EventTime(BaseModel):
             if source in self.partitions:
                 self.partitions[source] = self.partitions[source]._replace(idle=False)
 
+    def _note_ages(self, is_old: Flags) -> None:
+        self.has_old_data |= bool(is_old.any())
+        runs = np.diff([-1 - self.live_run, *np.flatnonzero(is_old).tolist(), len(is_old)]) - 1
+        self.live_run = int(runs.max() if runs.max() >= WITNESSES else runs[-1])
+
     def _note(self, watermarks: tuple[Watermark, ...]) -> None:
         before = filter(None, (self.partitions.get(one.partition) for one in watermarks))
         if any(one.partition_count > watermarks[0].partition_count for one in before):
             self.partitions.clear()  # The topic was made again, and the lost ones will not report.
         self.partitions.update((one.partition, one) for one in watermarks)
-        if self.newest_at is None:
-            self.newest_at = max(one.at for one in watermarks)
 
     def _has_all_partitions(self) -> bool:
         return len(self.partitions) >= max(one.partition_count for one in self.partitions.values())
@@ -101,9 +109,8 @@ class EventTime(BaseModel):
         """Give how far a quiet stream's watermark follows the wall clock."""
         if self.newest == NO_TIME:
             return NO_TIME
-        expiry = window.expiry(self.newest)
-        if self.newest_at is None or self.newest_at < expiry:
-            return expiry
+        if self.live_run >= WITNESSES or not self.has_old_data:
+            return window.expiry(self.newest)
         agreed = max(one.time for one in self.partitions.values())
         return window.end_of_old_data(self.newest, agreed)
 

@@ -7,6 +7,7 @@ from itemstream.log.codec import factorize
 from itemstream.mining.rows import Flags, Longs
 from itemstream.mining.thresholds import Thresholds
 from itemstream.settings.views import ViewSettings
+from itemstream.views.arrivals import shares
 from itemstream.views.lazy_miner import MinerFactory
 from itemstream.views.scope import Scope
 from itemstream.views.windows.base import Window
@@ -76,8 +77,7 @@ class Scopes(dict[str, Scope]):
             names.append(None)
             places[:] = [name is None for name in events.scopes]
         counted = np.flatnonzero(~retracts)
-        counts = np.bincount(places[counted], minlength=len(names)).tolist()
-        refused_from = self._admit(names, counts, places[counted], counted, limited)
+        refused_from = self._admit(names, places[counted], counted, limited)
         scopes: list[Scope] = []
         indexes = []
         for name in names:
@@ -94,43 +94,58 @@ class Scopes(dict[str, Scope]):
         return scopes, routes
 
     def _admit(
-        self, names: list[str | None], counts: list[int], places: Longs, rows: Longs, limited: bool
+        self, names: list[str | None], places: Longs, rows: Longs, limited: bool
     ) -> dict[int, int]:
-        """Open scopes, and count their records. Give the row from which each is refused, if any."""
-        refused_from = {}
-        steps = []  # (row, whether the scope turns large there or is only new, its place)
-        order, starts = None, np.cumsum([0, *counts]).tolist()
-        for place, name in enumerate(names):
-            scope = self.get(name or "")
+        """Count records, given as their rows and their scopes' places in `names`.
+
+        Give, by place, the row from which a scope is refused.
+        """
+        counts = np.bincount(places, minlength=len(names)).tolist()
+        refused_from, small = {}, {}
+        for place, (name, count) in enumerate(zip(names, counts, strict=True)):
+            if name is None:
+                continue
             if name in self.waiting:
                 refused_from[place] = 0
-            elif scope and not self.is_small(scope):
-                scope.records += counts[place]
-            elif counts[place]:
-                order = rows[np.argsort(places, kind="stable")] if order is None else order
-                steps.append((order[starts[place]], False, place))
-                lacking = self.floor - (scope.records if scope else 0)
-                if lacking <= counts[place]:
-                    steps.append((order[starts[place] + lacking - 1], True, place))
-        for row, turns_large, place in sorted(steps):
-            name = names[place] or ""
-            if place in refused_from:
-                continue
-            if turns_large and (self._large < self._limit or not limited):
-                self._large += 1
-                self.show(self[name])
-                self[name].records += counts[place]
-            elif turns_large or (name not in self and self._is_full(limited)):
+            elif name in self and not self.is_small(self[name]):
+                self[name].records += count
+            elif count:
+                small[place] = name
+        for row, turns_large, place in self._milestones(small, places, rows) if small else ():
+            if place not in refused_from and not self._pass(small[place], turns_large, limited):
                 refused_from[place] = row
-                if name in self:
-                    self.waiting.add(name)
-            else:
-                scope = self.open(name)
-                if limited and not scope.records and len(self.shown) < self._first_few:
-                    self.show(scope)
-                if scope.records + counts[place] < self.floor:
-                    scope.records += counts[place]
+        for place in small.keys() - refused_from.keys():
+            self[small[place]].records += counts[place]
         return refused_from
+
+    def _milestones(
+        self, small: dict[int, str], places: Longs, rows: Longs
+    ) -> list[tuple[int, bool, int]]:
+        """Give, in order, the rows at which these scopes first come, and turn large."""
+        found = []
+        for place, own in shares(places):
+            if (name := small.get(place)) is not None:
+                found.append((int(rows[own[0]]), False, place))
+                lacking = self.floor - (self[name].records if name in self else 0)
+                if lacking <= len(own):
+                    found.append((int(rows[own[lacking - 1]]), True, place))
+        return sorted(found)
+
+    def _pass(self, name: str, turns_large: bool, limited: bool) -> bool:
+        """Open a scope or give it a place, and say whether there was room."""
+        if turns_large and limited and self._large >= self._limit:
+            self.waiting.add(name)
+            return False
+        if turns_large:
+            self._large += 1
+            self.show(self[name])
+        elif name not in self:
+            if self._is_full(limited):
+                return False
+            scope = self.open(name)
+            if limited and len(self.shown) < self._first_few:
+                self.show(scope)
+        return True
 
     def _is_full(self, limited: bool) -> bool:
         """Tell whether a new scope cannot even be kept as a small one."""

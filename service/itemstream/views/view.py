@@ -24,7 +24,7 @@ from itemstream.views.ids.revisions import Revisions
 from itemstream.views.lazy_miner import MinerFactory
 from itemstream.views.origin import Origin
 from itemstream.views.scope import Scope, ScopeCounters
-from itemstream.views.scopes import OVER_LIMIT, Scopes
+from itemstream.views.scopes import MOST_SMALL_SCOPES, OVER_LIMIT, Scopes
 from itemstream.views.trim import Trim
 from itemstream.views.window_state import WindowState
 from itemstream.views.windows.base import Extent
@@ -67,6 +67,7 @@ class View:
         self._retracted_at = (
             FOREVER  # The first retraction's offset, since the last look at a trim.
         )
+        self._review_scopes_at = MOST_SMALL_SCOPES // 8
         self._cleaner = Cleaner(settings.items)
         self._unreached_trim = trim = origin.trim
         if trim is not None:
@@ -106,8 +107,7 @@ class View:
         """Say from where a replay can start, if that is worth storing. It must then be stored."""
         if not self.window.releases_history or self.over_limit or self._unreached_trim:
             return None
-        for name in self.scopes.drop_idle_small_ones():
-            self.ids.forget_scope(name)
+        self._drop_idle_scopes()
         holders = [scope for scope in self.scopes.values() if not self._is_carried(scope.name)]
         start = min([self.position, self._retracted_at, *map(Scope.oldest_offset, holders)])
         self._retracted_at = FOREVER
@@ -183,11 +183,13 @@ class View:
         # The index may be cleaned only before event time runs ahead of the events.
         if ids := sum(len(entry) for _, entry in entries if entry.events and entry.events.ids):
             self.ids.reserve(ids, self.remembers)
+        if len(self.scopes) >= self._review_scopes_at and trim is None:
+            self._drop_idle_scopes()  # A long replay makes no trim, which would do that.
         time, parts = self.event_time, []
         times_before = time.watermark, time.closing, time.settled
         for offset, entry in entries:
             before = time.watermark, time.settled
-            if trim is None and self.settings.windowing.is_timed:
+            if trim is None and self.window.is_timed:
                 time.advance(entry, self.window)
             if entry.events:
                 parts.append(Arrival(offset, entry.events, *before, time.newest))
@@ -231,7 +233,7 @@ class View:
         self, arrivals: Arrivals, rows: Longs, ignored: Flags, trim: Trim | None, applied: Applied
     ) -> list[Scope]:
         """Take rows that have ids, and add the repeats among them to `ignored`."""
-        revisions = Revisions(self.ids, arrivals, rows, self.trimmed_to)
+        revisions = Revisions(self.ids, arrivals, rows, self.trimmed_to, self.heartbeat)
         codes, scopes = revisions.scope_codes, []
         for _, places in shares(codes if self.settings.by_scope else np.zeros_like(codes)):
             scope = self.scopes.of_record(self.ids.scope_names[codes[places[0]]])
@@ -257,6 +259,11 @@ class View:
                 if summaries is not None:
                     applied.changed.setdefault(scope.name, []).extend(summaries)
         return applied
+
+    def _drop_idle_scopes(self) -> None:
+        for name in self.scopes.drop_idle_small_ones():
+            self.ids.forget_scope(name)
+        self._review_scopes_at = len(self.scopes) + MOST_SMALL_SCOPES // 8
 
     def _is_carried(self, name: str) -> bool:
         """Where only later transactions push one out, a small scope would hold the log."""

@@ -18,7 +18,7 @@ class WatermarkPacing:
     """
 
     def __init__(self, windows: Sequence[Window], now: int) -> None:
-        self._windows = [window for window in windows if window.next_step(now) != FOREVER]
+        self._windows = [window for window in windows if window.is_timed]
         self._looked_at = now - INTERVAL_MS
         self._needed_until = -FOREVER
         self._active_at = now

@@ -189,8 +189,8 @@ class Task:
         if self.view.over_limit and self._warning.ticks():
             logger.warning(
                 "%d records in %s are not mined, as it has %d scopes already. Check that "
-                "--scope-path names something like a store, or restart with a higher "
-                "--max-scopes: they are kept in the log.",
+                "--scope-path names something like a store, or, if that many have "
+                "results, restart with a higher --max-scopes: they are kept in the log.",
                 *(self.view.over_limit, self._label, len(self.view.scopes)),
             )
 

@@ -1,6 +1,6 @@
 """Makes the newest record for an id the truth: repeats, edits, cancellations and tombstones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,9 +25,20 @@ from itemstream.views.ids.index import (
 )
 from itemstream.views.ids.order import NO_STAMP, stamps_of, supersedes
 from itemstream.views.scope import Scope
+from itemstream.views.window_state import WindowState
 
 _PROBES_AT_ONCE = 1 << 18
 _ANY_SCOPE = 2**31  # The code under which a tombstone is remembered.
+
+
+class _Known(NamedTuple):
+    """A slot's values."""
+
+    number: int
+    expiry: int
+    digest: int
+    version: int
+    stamp: int
 
 
 class _Event(NamedTuple):
@@ -65,7 +76,12 @@ class Revisions:
     """
 
     def __init__(
-        self, index: IdIndex, arrivals: Arrivals, rows: Longs, remembered_from: int
+        self,
+        index: IdIndex,
+        arrivals: Arrivals,
+        rows: Longs,
+        remembered_from: int,
+        heartbeat: Callable[[], None],
     ) -> None:
         self.ignored: list[int] = []  # Repeats, and records that a newer one had overtaken.
         self._index, self._arrivals, self._remembered_from = index, arrivals, remembered_from
@@ -79,9 +95,9 @@ class Revisions:
         tombstones, rows = rows[self._is_tombstone[rows]], rows[~self._is_tombstone[rows]]
         parts = [(rows, index.claim(keys_of(hashes[rows], codes[rows])))]
         self._buried = self._earlier_tombstones(hashes[rows], parts[0][1])
-        self._newest: dict[int, list[int]] = {}
+        self._newest: dict[int, _Known] = {}
         if len(tombstones):
-            parts += self._reached_by(tombstones, hashes)
+            parts += self._reached_by(tombstones, hashes, heartbeat)
             self._remember(tombstones, hashes)
         rows, slots = (np.concatenate(column) for column in zip(*parts, strict=True))
         order = np.argsort(rows, kind="stable")
@@ -110,7 +126,9 @@ class Revisions:
         columns += [one[rows] for one in (arrivals.offsets, arrivals.horizons, *flags)]
         details = map(_Event._make, zip(*(one[tangled].tolist() for one in columns), strict=True))
         known = slots[tangled].tolist()
-        self._newest = dict(zip(known, table[slots[tangled], NUMBER:].tolist(), strict=True))
+        self._newest = dict(
+            zip(known, map(_Known._make, table[slots[tangled], NUMBER:].tolist()), strict=True)
+        )
         row_list, numbers = rows.tolist(), np.arange(len(rows))
         for start, stop in (
             scope.runs(expiries, tangled) if scope else pairwise(range(len(rows) + 1))
@@ -126,45 +144,34 @@ class Revisions:
             table[list(self._newest), NUMBER:] = list(self._newest.values())
 
     def _revise(self, scope: Scope | None, new: _Event, judged: bool, slides: bool) -> None:
-        number, expiry, digest, version, stamp = self._newest[new.slot]
-        in_time = expiry > new.horizon
-        # A span holds the old version until the watermark, which may trail, passes it too.
-        holder = scope.state_for(expiry) if scope and number > 0 and (in_time or slides) else None
-        if holder and not holder.queue.holds(number):
-            holder = None
-        is_live = holder is not None and in_time
-        is_known = is_live or (number == RETRACTED and digest >= self._remembered_from)
-        wins = not is_known or supersedes(
-            new.version, new.stamp, new.retracts, version, stamp, number == RETRACTED
-        )
-        if new.is_tombstone:
+        stored = self._newest[new.slot]
+        holder = _holder(scope, stored, new.horizon, slides)
+        is_live = holder is not None and stored.expiry > new.horizon
+        is_retracted = stored.number == RETRACTED and stored.digest >= self._remembered_from
+        old = stored if is_live or is_retracted else None
+        is_newer = self._is_newer(new, old)
+        is_repeat = is_live and stored.digest == new.digest and not new.retracts
+        if new.is_tombstone:  # It has a row in many scopes, so a trim has no verdict for it.
             self._buried[new.slot] = new.stamp
-            wins &= is_known or holder is not None
-        elif (
-            wins
-            and not new.retracts
-            and (buried := self._buried.get(new.slot, NO_STAMP)) != NO_STAMP
-        ):
-            wins = supersedes(NO_VERSION, new.stamp, False, NO_VERSION, buried, True)
-        is_repeat = is_live and digest == new.digest and not new.retracts
-        is_settled = judged and not new.is_tombstone
-        if new.set_aside or not (is_settled or (wins and not is_repeat)):
-            if wins and is_repeat:
-                self._newest[new.slot] = [number, expiry, digest, new.version, new.stamp]
-            if not (new.set_aside or new.is_tombstone):
-                self.ignored.append(new.row)
-            return
-        if holder:
-            holder.remove(number, new.offset)
-        if not new.retracts:
-            assert scope is not None
-            number = scope.state_for(new.expiry).add([new.row])
-            self._newest[new.slot] = [number, new.expiry, new.digest, new.version, new.stamp]
-        elif new.version == NO_VERSION and is_known and version != NO_VERSION:
-            # It outranks the version that it took out, which may be sent again.
-            self._newest[new.slot] = [RETRACTED, 0, new.offset, version + is_live, new.stamp]
+            counts = is_newer and bool(old or holder)
         else:
-            self._newest[new.slot] = [RETRACTED, 0, new.offset, new.version, new.stamp]
+            counts = not new.set_aside and (judged or (is_newer and not is_repeat))
+            if not counts and not new.set_aside:
+                self.ignored.append(new.row)
+        if counts:
+            if holder:
+                holder.remove(stored.number, new.offset)
+            self._newest[new.slot] = _retraction(new, old) if new.retracts else _added(scope, new)
+        elif is_newer and is_repeat:  # So that a record from between the two is overtaken.
+            self._newest[new.slot] = stored._replace(version=new.version, stamp=new.stamp)
+
+    def _is_newer(self, new: _Event, old: _Known | None) -> bool:
+        buried = NO_STAMP if new.retracts else self._buried.get(new.slot, NO_STAMP)
+        if not supersedes(NO_VERSION, new.stamp, False, NO_VERSION, buried, True):
+            return False
+        return old is None or supersedes(
+            new.version, new.stamp, new.retracts, old.version, old.stamp, old.number == RETRACTED
+        )
 
     def _scope_codes(self, events: Events) -> Longs:
         code_of = self._index.scope_code
@@ -174,13 +181,16 @@ class Revisions:
         codes = [_ANY_SCOPE if one is None else code_of(one) for one in names]
         return np.array(codes)[places]
 
-    def _reached_by(self, tombstones: Longs, hashes: Longs) -> Iterator[tuple[Longs, Longs]]:
-        scopes = len(self._index.scope_names)
-        sections = 1 + len(tombstones) * scopes // _PROBES_AT_ONCE
-        for some in np.array_split(tombstones, sections) if scopes else ():
-            slots = self._index.find(keys_of(hashes[some, None], np.arange(scopes)))
+    def _reached_by(
+        self, tombstones: Longs, hashes: Longs, heartbeat: Callable[[], None]
+    ) -> Iterator[tuple[Longs, Longs]]:
+        codes = np.flatnonzero([name is not None for name in self._index.scope_names])
+        sections = 1 + len(tombstones) * len(codes) // _PROBES_AT_ONCE
+        for some in np.array_split(tombstones, sections) if len(codes) else ():
+            heartbeat()
+            slots = self._index.find(keys_of(hashes[some, None], codes))
             hits = np.flatnonzero(slots != MISSING)
-            yield some[hits // scopes], slots[hits]
+            yield some[hits // len(codes)], slots[hits]
 
     def _earlier_tombstones(self, hashes: Longs, slots: Longs) -> dict[int, int]:
         """Give, by slot, the stamp of its id's last tombstone before these arrivals."""
@@ -198,3 +208,26 @@ class Revisions:
         self._index.slots[slots, NUMBER] = RETRACTED
         self._index.slots[slots, DIGEST] = self._arrivals.offsets[tombstones]
         self._index.slots[slots, STAMP] = self._stamps[tombstones]
+
+
+def _holder(scope: Scope | None, known: _Known, horizon: int, slides: bool) -> WindowState | None:
+    """Give the window that still holds a slot's transaction, and may let it go."""
+    # A span holds the old version until the watermark, which may trail, passes it too.
+    if scope is None or known.number <= 0 or not (slides or known.expiry > horizon):
+        return None
+    state = scope.state_for(known.expiry)
+    return state if state.queue.holds(known.number) else None
+
+
+def _added(scope: Scope | None, new: _Event) -> _Known:
+    assert scope is not None
+    number = scope.state_for(new.expiry).add([new.row])
+    return _Known(number, new.expiry, new.digest, new.version, new.stamp)
+
+
+def _retraction(new: _Event, old: _Known | None) -> _Known:
+    version = new.version
+    if old and version == NO_VERSION != old.version:
+        # It outranks the version that it took out, which may be sent again.
+        version = old.version + (old.number != RETRACTED)
+    return _Known(RETRACTED, 0, new.offset, version, new.stamp)

@@ -34,6 +34,7 @@ class Window(ABC):
     """
 
     capacity = FOREVER  # The most transactions that it holds.
+    is_timed = False  # It goes by the watermark.
     releases_history = True
     slides = False  # Transactions leave it one by one.
 

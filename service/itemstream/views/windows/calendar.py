@@ -19,6 +19,8 @@ _LONGEST_QUARTERS = 32 * 96
 
 
 class Calendar(Window):
+    is_timed = True
+
     def __init__(self, zone: ZoneInfo, grace: int) -> None:
         self._zone, self._grace = zone, grace
         self._period = lru_cache(4096)(self._find_period)

@@ -22,6 +22,7 @@ class LastCount(Window):
 
 
 class LastSpan(Window):
+    is_timed = True
     slides = True
 
     def __init__(self, span: int, grace: int) -> None:
