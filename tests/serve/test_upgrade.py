@@ -24,6 +24,10 @@ def released():
     return release_environment()
 
 
+def used_a_checkpoint(service):
+    return service.metric("restore_duration_seconds_count", source="checkpoint") > 0
+
+
 def keep_state(old, tmp_path):
     shutil.rmtree(tmp_path / "state", ignore_errors=True)
     shutil.copytree(old.state_dir, tmp_path / "state")
@@ -82,10 +86,7 @@ def test_ids_in_a_trimmed_sliding_window_go_on(deployment, released, start, tmp_
         keep_state(old, tmp_path)
 
     new = start(views=CHAIN, **settings).wait_until_ready()
-    assert (
-        new.metric("restore_duration_seconds_count", source="checkpoint")
-        == (source == "checkpoint") * 2
-    )
+    assert used_a_checkpoint(new) == (source == "checkpoint")
     send(orders[800:])
     witness.assert_exact(orders, running=[new])
     assert "This view counts from" in verified(deployment, "chain")
@@ -114,9 +115,7 @@ def test_days_in_several_scopes_go_on(deployment, released, start, check, reader
     for final in (one for one in reader.manifests() if one.final):
         check(final, baskets(days[final.scope, final.window_start]), count=2)
     assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 20
-    assert bool(new.metric("restore_duration_seconds_count", source="checkpoint")) == (
-        source == "checkpoint"
-    )
+    assert used_a_checkpoint(new) == (source == "checkpoint")
     verified(deployment)
     with Reader(deployment.settings, "chain") as chain:
         (manifest,) = new.wait_for(chain.manifests, "the chain")

@@ -27,8 +27,9 @@ class EventTime(BaseModel):
     closing: int = NO_TIME  # Windows close by this. It goes back when an idle partition wakes.
     settled: int = NO_TIME  # A window that closed by this can change no more.
     newest: int = NO_TIME  # The latest time of any transaction that was believed.
-    has_old_data: bool = False  # Some record was outside the wall clock's window when it was read.
-    live_run: int = 0  # Records in a row that were not. It stays once it has enough.
+    # A record is current if, when it is read, it is in the window that the wall clock would give.
+    has_current: bool = False
+    current_run: int = 0  # How many came in a row. Once they are enough, the stream is live.
     partitions: dict[int, Watermark] = {}
     proposal: tuple[int, int] | None = None  # A time, and the wall-clock time it was proposed at.
     daily: list[tuple[int, int]] = []  # Wall-clock times of the last week, and the watermark then.
@@ -38,7 +39,7 @@ class EventTime(BaseModel):
     def _from_version_1(cls, stored: Any) -> Any:
         if isinstance(stored, dict) and "marks" in stored:
             times = dict.fromkeys(("watermark", "closing", "settled"), stored["time"])
-            return stored | times | {"partitions": stored["marks"], "live_run": WITNESSES}
+            return stored | times | {"partitions": stored["marks"], "current_run": WITNESSES}
         return stored
 
     def advance(self, entry: LogEntry, window: Window) -> None:
@@ -47,7 +48,7 @@ class EventTime(BaseModel):
         if entry.watermarks:
             self._note(entry.watermarks)
             if entry.version == 1:  # Then the watermark was final, and all input counted as live.
-                self.live_run = WITNESSES
+                self.current_run = WITNESSES
                 self._step(window)
                 self.settled = max(self.watermark, self.closing)
             else:
@@ -62,7 +63,7 @@ class EventTime(BaseModel):
 
     def _note_events(self, entry: LogEntry, window: Window) -> None:
         self.newest = max(self.newest, entry.newest)
-        if self.live_run < WITNESSES:
+        if self.current_run < WITNESSES:
             now = max((one.at for one in [*self.partitions.values(), *entry.watermarks]), default=0)
             self._note_ages(window.expiries(entry.believed_times) <= (now or FOREVER - 1))
         events = entry.events
@@ -74,9 +75,9 @@ class EventTime(BaseModel):
                 self.partitions[source] = self.partitions[source]._replace(idle=False)
 
     def _note_ages(self, is_old: Flags) -> None:
-        self.has_old_data |= bool(is_old.any())
-        runs = np.diff([-1 - self.live_run, *np.flatnonzero(is_old).tolist(), len(is_old)]) - 1
-        self.live_run = int(runs.max() if runs.max() >= WITNESSES else runs[-1])
+        self.has_current |= not is_old.all()
+        runs = np.diff([-1 - self.current_run, *np.flatnonzero(is_old).tolist(), len(is_old)]) - 1
+        self.current_run = int(runs.max() if runs.max() >= WITNESSES else runs[-1])
 
     def _note(self, watermarks: tuple[Watermark, ...]) -> None:
         before = filter(None, (self.partitions.get(one.partition) for one in watermarks))
@@ -109,10 +110,10 @@ class EventTime(BaseModel):
         """Give how far a quiet stream's watermark follows the wall clock."""
         if self.newest == NO_TIME:
             return NO_TIME
-        if self.live_run >= WITNESSES or not self.has_old_data:
-            return window.expiry(self.newest)
         agreed = max(one.time for one in self.partitions.values())
-        return window.end_of_old_data(self.newest, agreed)
+        end = window.end_of_old_data(self.newest, agreed)
+        is_live = self.current_run >= WITNESSES or (self.has_current and end >= self.newest)
+        return window.expiry(self.newest) if is_live else end
 
     def _settle(self) -> None:
         partitions = self.partitions.values()
