@@ -2,6 +2,7 @@
 
 import time
 from itertools import count
+from uuid import uuid4
 
 import pytest
 from kafka import TopicPartition
@@ -105,7 +106,7 @@ def test_thirty_thousand_one_off_scopes_neither_shut_out_a_store_nor_stop_trimmi
     deployment, start, reader, check
 ):
     deployment.create_input(1)
-    deployment.send({"store": f"order-{n}", "items": ["tea"]} for n in range(30_000))
+    deployment.send({"store": str(uuid4()), "items": [str(uuid4())]} for _ in range(30_000))
     records = [one | {"store": "north"} for one in sales(200)]
     settings = {"scope_path": "store", "log_partitions": 1, "max_scopes": 20, "window": "last:50"}
     service = start(checkpoint_seconds=0.5, **settings)
@@ -115,6 +116,7 @@ def test_thirty_thousand_one_off_scopes_neither_shut_out_a_store_nor_stop_trimmi
     check(service.snapshot(50, "north"), baskets(records[-50:]))
     log = TopicPartition(deployment.names.log, 0)
     service.wait_for(lambda: first_offsets(deployment.admin, [log])[log], "a trim")
+    assert any(one.key.endswith(b"/main/1") for one in deployment.records(deployment.names.ledger))
     assert len(reader.manifests()) == 21
     assert service.metric("records_over_scope_limit_total") == 0
     verified(deployment)

@@ -297,3 +297,25 @@ def test_the_first_stored_formats_are_still_read():
 def test_an_unreadable_trim_is_refused_with_the_way_out():
     with pytest.raises(ItemstreamError, match="itemstream reset"):
         Trim.decode(b"12")
+
+
+def test_after_a_crash_each_scopes_changes_lead_on_from_its_own_last_snapshot():
+    def driver(published=()):
+        return ViewDriver(View(counting()), Provenance(log_partition=0), published)
+
+    pipeline, first, published = Pipeline(), driver(), []
+    first.go_live()
+    for item, scope in ("a", "x"), ("b", "y"):  # Both change each time, and one is published.
+        pipeline.send([Record(item, scope=each) for each in "xy"])
+        first.apply(pipeline.log)
+        published += [draft.report.manifest for draft in first.drafts(scope, Round(0))]
+    second = driver(published)
+    second.apply(pipeline.log)
+    second.go_live()
+    [(x, _)], [(y, _)] = (second.drafts(scope, Round(0)) for scope in "xy")
+    assert not x.manifest.changes_reset and not y.manifest.changes_reset
+    assert [(row.kind, row.items, row.at) for row in x.changes] == [
+        ("maximal", ["b"], 2),
+        ("frequent", ["b"], None),
+    ]
+    assert not len(y.changes)

@@ -75,3 +75,7 @@ class Position(_Stored):
         if isinstance(stored, dict) and stored.get("memo"):
             return stored | {"watermark": stored["memo"].split()[1:]}
         return stored
+
+
+def key_of(kind: str, generation: Generation, *parts: object) -> bytes:
+    return "/".join(map(str, [kind, generation.log_id, *parts])).encode()

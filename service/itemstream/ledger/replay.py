@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from itemstream.ledger.records import Generation
-from itemstream.ledger.store import Trims
+from itemstream.ledger.trims import Trims
 from itemstream.log.entry import NO_TIME
 from itemstream.log.merge import BEFORE_HEADERS, Merger
 from itemstream.log.routing import header_partition

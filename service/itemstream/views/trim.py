@@ -16,6 +16,7 @@ from itemstream.views.scope import ScopeCounters
 from itemstream.views.window_state import Counters
 from itemstream.views.windows.kinds import window_of
 
+MAX_TRIM_BYTES = 16_000_000  # Every start reads them all.
 LARGE = 2**62  # The records of a scope of version 1, which did not count them.
 
 

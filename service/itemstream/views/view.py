@@ -12,7 +12,6 @@ from itemstream.input.cleaning import Cleaner
 from itemstream.input.events import DEFAULT_SCOPE
 from itemstream.log.codec import decode
 from itemstream.log.entry import FOREVER, NO_TIME, Entries, LogEntry
-from itemstream.log.routing import MAX_RECORD_BYTES
 from itemstream.mining.rows import Flags, Longs
 from itemstream.settings.views import ViewSettings
 from itemstream.views.applied import Applied, count_late
@@ -25,7 +24,7 @@ from itemstream.views.lazy_miner import MinerFactory
 from itemstream.views.origin import Origin
 from itemstream.views.scope import Scope, ScopeCounters
 from itemstream.views.scopes import MOST_SMALL_SCOPES, OVER_LIMIT, Scopes
-from itemstream.views.trim import Trim
+from itemstream.views.trim import MAX_TRIM_BYTES, Trim
 from itemstream.views.window_state import WindowState
 from itemstream.views.windows.base import Extent
 from itemstream.views.windows.kinds import window_of
@@ -123,10 +122,10 @@ class View:
             ignored={offset: bits for offset, bits in self.ignored.items() if offset >= start},
             carried=self.carried.before(start, self._is_carried),
         )
-        if len(trim.encode()) > MAX_RECORD_BYTES:
+        if len(trim.encode()) > MAX_TRIM_BYTES:
             logger.warning(
-                "The log is not trimmed, as a window holds millions of repeated or late records, "
-                "or very many scopes. More log partitions, or a shorter window, would let it be."
+                "The log is not trimmed, as a window holds very many repeated or late records, "
+                "or scopes. More log partitions, or a shorter window, would let it be."
             )
             return None
         self.ignored, self.trimmed_to = dict(trim.ignored), start

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class Checkpoints:
 
     def __init__(self, replay: Replay, path: Path, identity: str, log_end: int) -> None:
         self._replay, self._path, self._identity, self._log_end = replay, path, identity, log_end
+        self._next = path.with_suffix(".next")
         self._saved_at: int | None = None
 
     def load(self, new_view: Callable[[Origin], View], *, is_new: bool) -> tuple[View, Stream, str]:
@@ -33,11 +35,18 @@ class Checkpoints:
         view = new_view(origin)
         return view, self._replay.stream(view.position), "log"
 
+    def adopt_saved(self) -> None:
+        with suppress(OSError):  # There may be none, and it is only a cache.
+            self._next.replace(self._path)
+
     def save(self, view: View, stream: Stream) -> None:
+        """Write a checkpoint, which counts once it is adopted."""
+        with suppress(OSError):
+            self._next.unlink()  # It is from before a crash, and was never adopted.
         if not view.scopes or view.position == self._saved_at:
             return
         began = time.monotonic()
-        if checkpoint.save(view, self._path, self._identity, stream.resume_at()):
+        if checkpoint.save(view, self._next, self._identity, stream.resume_at()):
             self._saved_at = view.position
             metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - began)
         else:

@@ -120,7 +120,7 @@ class MinerLoop:
         for keys in rounds:
             owned = [key for key in keys if key.partition in self._partitions]
             self._publish_round(owned, shared._replace(ts=now_milliseconds()))
-        self._trim(every_partition=False)
+        self._finish_checkpoints(trim_anyway=False)
         return True
 
     def _publish_round(self, keys: list[ScopeKey], shared: Round) -> None:
@@ -139,18 +139,18 @@ class MinerLoop:
     def _checkpoint(self) -> None:
         began = time.monotonic()
         for task in self._live_tasks():
-            task.checkpoint()
-        self._trim(every_partition=True)
+            task.begin_checkpoint()
+        self._finish_checkpoints(trim_anyway=True)
         self._checkpointing.postpone(20 * (time.monotonic() - began))  # They grow with history.
 
-    def _trim(self, *, every_partition: bool) -> None:
+    def _finish_checkpoints(self, *, trim_anyway: bool) -> None:
         for number, owned in self._partitions.items():
             with self._retried_later():
                 stored = [
-                    task.store_trim(partial(self._chores.store_trim, number, view))
+                    task.finish_checkpoint(partial(self._chores.store_trim, number, view))
                     for view, task in owned.tasks.items()
                 ]
-                if every_partition or any(stored):
+                if trim_anyway or any(stored):
                     self._chores.trim_log(number)
 
     def _task_of(self, key: ScopeKey) -> Task:

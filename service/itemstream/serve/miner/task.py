@@ -45,6 +45,11 @@ class TaskPlan(NamedTuple):
     scratch: Path
 
 
+class _Pending(NamedTuple):
+    trim: Trim | None
+    unpublished: set[str]
+
+
 class Task:
     """After any error it may hold what was never committed, so it is dropped and made anew."""
 
@@ -61,7 +66,7 @@ class Task:
         self._telling, self._warning = Timer(5, due_now=False), Timer(300)
         self._late_warning, self._late = Timer(60), 0
         self._records = self._offsets = 0
-        self._trim: tuple[Trim, set[str]] | None = None
+        self._pending: _Pending | None = None
 
         def new_view(origin: Origin) -> View:
             return View(
@@ -105,24 +110,28 @@ class Task:
 
     def note_published(self, scope: str) -> None:
         self.unpublished_since.pop(scope, None)
-        if self._trim:
-            self._trim[1].discard(scope)
+        if self._pending:
+            self._pending.unpublished.discard(scope)
 
-    def checkpoint(self) -> None:
+    def begin_checkpoint(self) -> None:
         """Save the state, and make a trim. A restore would not find finals that are still due."""
-        if self.view.is_live and not self.driver.finals.scopes_due():
+        if self.view.is_live and not self._pending and not self.driver.finals.scopes_due():
             self.driver.forget_old_finals()
-            if self._trim is None and (trim := self.view.trim()):
-                self._trim = trim, self.driver.unpublished()
+            self._pending = _Pending(self.view.trim(), self.driver.unpublished())
             self._checkpoints.save(self.view, self.stream)
 
-    def store_trim(self, store: Callable[[Trim], None]) -> bool:
-        """Hand over the trim once no snapshot is older than it, so that each can be verified."""
-        if self._trim is None or self._trim[1]:
+    def finish_checkpoint(self, store: Callable[[Trim], None]) -> bool:
+        """Let both count once no snapshot is older than they are. Say if a trim was stored.
+
+        A replay from them could not verify such a snapshot, nor lead on from it with changes.
+        """
+        if self._pending is None or self._pending.unpublished:
             return False
-        store(self._trim[0])
-        self._trim = None
-        return True
+        if trim := self._pending.trim:
+            store(trim)
+        self._checkpoints.adopt_saved()
+        self._pending = None
+        return trim is not None
 
     def _replay(self, entries: Entries) -> None:
         self._restore_step = f"at offset {max(self.view.position, 0)} of {self._restore_to}"
