@@ -193,3 +193,17 @@ def test_the_manuals_example_runs():
     names = {}
     exec(page.split("```python\n")[1].split("```")[0], names)
     assert names["snapshot"].complete
+
+
+def test_overlapping_long_records_raise_the_threshold_of_the_closed_sets_and_say_so():
+    records = [range(10 * row, 10 * row + 1500) for row in range(40)]
+    mined = Miner(min_count=2, max_itemsets=300)
+    mined.update(records)
+    snapshot = mined.snapshot()
+    # The closed sets are what runs of records share, and 24 * 25 / 2 runs have 17 or more.
+    assert (snapshot.complete_to_size, snapshot.maximal_min_count) == (0, 17)
+    assert snapshot.closed == {
+        frozenset(map(str, range(10 * last, 10 * first + 1500))): last - first + 1
+        for first in range(40)
+        for last in range(first + 16, 40)
+    }

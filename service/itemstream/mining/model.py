@@ -71,7 +71,7 @@ class Model:
     def _add(self, rows: Rows) -> None:
         self.history = self.history.appended(rows)
         self.prefut.insert(rows)
-        if self._long and not self._long.insert(rows):
+        if self._long and (self._outruns_gap(rows) or not self._long.insert(rows)):
             self._long = None
 
     def _remove(self, numbers: Longs, rows: Rows | None = None) -> None:
@@ -160,12 +160,15 @@ class Model:
     def _seed(self, min_count: int, piece: Rows, most_nodes: int) -> bool:
         if self._limits.max_size is None:
             history = self.history
-            # A gap below the threshold is of no use if the next piece would use it up.
-            lower = min_count - min_count // 5 * (16 * len(piece) <= history.transactions)
+            lower = min_count if self._outruns_gap(piece) else min_count - min_count // 5
             self._long = LongPatterns.seed(
                 self.prefut.tracked, history, min_count, lower, most_nodes
             )
         return self._long is not None
+
+    def _outruns_gap(self, rows: Rows) -> bool:
+        """So large a part of history would use up the gap below a lattice's threshold at once."""
+        return 16 * len(rows) > self.history.transactions
 
     def _rises(self, is_replacing: Flags) -> Longs:
         """Give the coming steps at which the threshold rises."""

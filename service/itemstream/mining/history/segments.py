@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ from itemstream.mining.history.files import SegmentFile
 from itemstream.mining.history.index import MOST_ROWS, Query
 from itemstream.mining.rows import Flags, Ints, Longs, Rows
 
-# Items plus transactions in a segment. It bounds a scope's history in memory, at half a megabyte.
+# Items plus transactions in a segment. It bounds a short history in memory, at half a megabyte.
 SEGMENT_WEIGHT = 1 << 17
 
 
@@ -40,15 +41,6 @@ class Segment:
         index = query.index_of(store) if isinstance(store, Rows) else store.index()
         found = query.holders(index, self.length)
         return found if self.live is None else found & self.live
-
-    @property
-    def is_open(self) -> bool:
-        store = self.store
-        return (
-            isinstance(store, Rows)
-            and len(store) + len(store.items) < SEGMENT_WEIGHT
-            and len(store) < MOST_ROWS // 2
-        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,13 +81,13 @@ class History:
     def _extended(self, rows: Rows) -> Self:
         kept, added = self.segments, len(rows)
         first, live = self.last_number + 1, None
-        if kept and (last := kept[-1]).is_open and last.first + last.length == first:
+        if kept and self._has_room(last := kept[-1]) and last.first + last.length == first:
             kept, first, rows = kept[:-1], last.first, Rows.join([last.read(), rows])
             if last.live is not None:
                 live = np.concatenate([last.live, np.ones(added, np.bool_)])
         segment = Segment(first, len(rows), rows, live)
         disk_bytes, in_memory = self.disk_bytes, self.in_memory
-        if not segment.is_open:
+        if not self._has_room(segment):
             try:
                 file = SegmentFile(rows, self.directory)
             except OSError:
@@ -110,6 +102,15 @@ class History:
             last_number=self.last_number + added,
             disk_bytes=disk_bytes,
             in_memory=in_memory,
+        )
+
+    def _has_room(self, segment: Segment) -> bool:
+        """A look-up pays for each segment, so a long history has larger ones."""
+        store, weight = segment.store, SEGMENT_WEIGHT * min(1 + self.transactions // 10**6, 4)
+        return (
+            isinstance(store, Rows)
+            and len(store) + len(store.items) < weight
+            and len(store) < MOST_ROWS // 2
         )
 
     def renumbered(self, new_item: Ints) -> Self:
@@ -134,7 +135,8 @@ class History:
         """Give the transactions with these numbers, in this order."""
         groups = list(self._by_segment(numbers))
         found = Rows.join([self.segments[index].store.take(rows) for index, rows in groups])
-        return found.take(np.argsort(np.argsort(numbers)))
+        is_rising = (numbers[1:] > numbers[:-1]).all()
+        return found if is_rising else found.take(np.argsort(np.argsort(numbers)))
 
     def without(self, numbers: Longs) -> Self:
         segments: list[Segment | None] = list(self.segments)
@@ -162,13 +164,13 @@ class History:
         if not len(numbers):
             return
         numbers = np.sort(numbers)
-        firsts = [segment.first for segment in self.segments]
-        owners = np.searchsorted(firsts, numbers, side="right") - 1
-        if owners[0] < 0 or (numbers[1:] == numbers[:-1]).any():
+        starts = numbers.searchsorted([segment.first for segment in self.segments]).tolist()
+        if starts[:1] != [0] or (numbers[1:] == numbers[:-1]).any():
             raise _not_live(numbers)
-        indexes, starts = np.unique(owners, return_index=True)
-        for index, group in zip(indexes.tolist(), np.split(numbers, starts[1:]), strict=True):
-            segment = self.segments[index]
+        for index, (start, stop) in enumerate(pairwise([*starts, len(numbers)])):
+            if start == stop:
+                continue
+            segment, group = self.segments[index], numbers[start:stop]
             rows = group - segment.first
             if rows[-1] >= segment.length or not (segment.live is None or segment.live[rows].all()):
                 raise _not_live(group)

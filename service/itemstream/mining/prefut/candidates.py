@@ -27,7 +27,7 @@ def trie_gen(
     most = 0
     for node in nodes:
         most += min(sizes[subsets[offsets[node]]], sizes[subsets[offsets[node + 1] - 1]])
-    most = min(most, limit + items) + 1
+    most = min(most, limit) + items + 1
     found, parents = np.empty(most, np.int32), np.empty(most, np.int32)
     labels, found_starts = np.empty(most, np.int32), np.zeros(len(nodes) + 1, np.int64)
     stamps, sibling = np.zeros(items, np.int64), np.empty(items, np.int32)
@@ -37,17 +37,22 @@ def trie_gen(
         last = offsets[node + 1] - 1
         for link in range(last, offsets[node] - 1, -1):
             start, end, stamp = starts[subsets[link]], size, stamp + 1
-            for place in range(index(start), index(start + sizes[subsets[link]])):
-                if supersets[place] >= node:
-                    break
-                rank = index(added[place])
-                if link == last:
-                    stamps[rank], sibling[rank] = stamp, supersets[place]
-                elif stamps[rank] == stamp - 1:
-                    stamps[rank] = stamp
-                    if link == offsets[node]:
-                        found[index(end)] = rank
-                        end += 1
+            stop = start + sizes[subsets[link]]
+            while stop > start and supersets[index(stop - 1)] >= node:
+                stop -= 1
+            if link == last:
+                for place in range(index(start), index(stop)):
+                    stamps[index(added[place])] = stamp
+                    sibling[index(added[place])] = supersets[place]
+                continue
+            # A rank's stamp keeps up only while every subset so far can be extended by it.
+            for place in range(index(start), index(stop)):
+                rank = found[index(end)] = added[place]
+                keeps_up = stamps[index(rank)] == stamp - 1
+                stamps[index(rank)] += keeps_up
+                end += keeps_up
+            if end == size:
+                break
         for new in range(size, end):
             parents[new] = node if found[new] < ranks[last] else sibling[found[new]]
             labels[new] = min(found[new], ranks[last])

@@ -20,6 +20,7 @@ from itemstream.mining.thresholds import MOST_COUNT
 
 _FEW_ROWS = 4096
 _LONG_ROW = 1000  # Items.
+_MOST_LONG_ROWS = 8  # So few have few intersections.
 _NO_SETS = np.empty(0, np.int64)
 _NO_RANKS = np.empty(0, np.int32)
 
@@ -105,30 +106,15 @@ def search_closed(
 ) -> tuple[Family, Longs]:
     """Give the closed sets of `min_size` or more ranks that reach the budget's final threshold,
     and for each the highest count of a superset, if that reaches it too."""
-    lengths = rows.lengths
-    if _is_dense(lengths, ranks):
-        roots = [(ranks, np.arange(len(rows)))]
-    else:
-        # Common items come first: their sets have the high counts that raise the threshold early.
-        starts, holders = list_holders(rows.offsets, rows.items, ranks)
-        frequent = np.flatnonzero(np.diff(starts) >= budget.threshold).tolist()
-        roots = [(rank, holders[starts[rank] : starts[rank + 1]]) for rank in frequent]
-    zeros = np.zeros(ranks, np.int64)
-
-    def search(budget: Budget) -> Iterator[tuple[Longs, Ints]]:
-        for rank, holders in roots:
-            heartbeat()
-            own = rows.offsets, rows.items, holders
-            yield kernels.branch(*own, rank, min_size, budget.tally, budget.heap, zeros)
-
-    # In very long rows each set is dear, the more so at a low threshold, and nearly all that such a
+    counts = np.bincount(rows.items, minlength=ranks)
+    # Among very long rows each set is dear, the more so at a low threshold, and nearly all that a
     # search finds may be thrown away as the threshold rises. So it is approached from above.
     threshold, step, kept = budget.threshold, 1, 0
-    if lengths @ lengths > _LONG_ROW * len(rows.items):
-        threshold = max(int(np.bincount(rows.items).max()), threshold)
+    if np.count_nonzero(rows.lengths > _LONG_ROW) > _MOST_LONG_ROWS:
+        threshold = int(counts.max(initial=threshold))
     while True:
         trial = budget.raised_to(threshold)
-        branches = list(search(trial))
+        branches = list(_branches(rows, counts, min_size, trial, heartbeat))
         if trial.threshold > threshold or threshold == budget.threshold:
             break
         step = max(step // 2, 1) if trial.kept > 4 * kept + 1 else min(2 * step, threshold // 4 + 1)
@@ -142,7 +128,28 @@ def search_closed(
     return family.where(fits), found[fits, kernels.BEST_SUPERSET]
 
 
-def _is_dense(lengths: Longs, ranks: int) -> bool:
+def _branches(
+    rows: Rows, counts: Longs, min_size: int, budget: Budget, heartbeat: Callable[[], None]
+) -> Iterator[tuple[Longs, Ints]]:
+    frequent, ranks = np.flatnonzero(counts >= budget.threshold), len(counts)
+    rank_of = np.full(ranks + 1, -1, np.int32)
+    rank_of[frequent] = frequent
+    rows = ranked(rows, rank_of, min_size)
+    if _is_dense(rows.lengths, len(frequent)):
+        roots = [(ranks, np.arange(len(rows)))]
+    else:
+        # Common items come first: their sets have the high counts that raise the threshold early.
+        starts, holders = list_holders(rows.offsets, rows.items, ranks)
+        roots = [(rank, holders[starts[rank] : starts[rank + 1]]) for rank in frequent.tolist()]
+    zeros = np.zeros(ranks, np.int64)
+    for rank, holders in roots:
+        if len(holders) >= budget.threshold:
+            heartbeat()
+            own = rows.offsets, rows.items, holders
+            yield kernels.branch(*own, rank, min_size, budget.tally, budget.heap, zeros)
+
+
+def _is_dense(lengths: Longs, items: int) -> bool:
     """A branch for each item reads all its rows. For a few long ones, one for all is cheaper."""
     words = len(lengths) // 64 + 1
-    return len(lengths) <= _FEW_ROWS and int(lengths @ lengths) > ranks * ranks * words
+    return len(lengths) <= _FEW_ROWS and int(lengths @ lengths) > items * items * words

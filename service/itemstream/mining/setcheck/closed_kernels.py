@@ -31,16 +31,13 @@ def branch(
 
     With all rows and a rank past the last, it gives them all.
     """
-    nothing = np.empty(0, np.int64), np.empty(0, np.int32)
-    if len(holders) < tally[THRESHOLD]:
-        return nothing
     companions, counts = _count_companions(offsets, items, holders, zeros)
     root, keys = np.empty(len(companions), np.int32), np.empty(len(companions), np.int64)
     size = live = barred = best = len(root[:0])  # For a literal 0, callees would compile twice.
     for place, companion in enumerate(companions):
         if counts[place] == len(holders):
             if companion > rank:
-                return nothing
+                return keys[:0], root[:0]
             root[size], size = companion, size + 1
         elif counts[place] >= tally[THRESHOLD]:
             # Barred items first, then the open ones from the rarest here.

@@ -146,6 +146,9 @@ def _frequent_steps(
         was[each] = margin >= 0
         for word in range(WORDS):
             bits, events = margin >> 63, comes[word] | goes[word] | rising[word]
+            up, down = popcount(comes[word]), popcount(goes[word]) + popcount(rising[word])
+            if margin + up < 0 or margin >= down:  # It cannot cross within these steps.
+                margin, events = margin + up - down, 0
             while events:
                 step = events & -events
                 margin += np.int64(comes[word] & step != 0) - np.int64(goes[word] & step != 0)
