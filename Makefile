@@ -5,7 +5,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
 
-.PHONY: help demo test test-install lint format bench chaos constraints
+.PHONY: help demo test test-bounds test-install lint format bench chaos constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -15,6 +15,11 @@ demo: .venv/docker.installed ## Run a broker, a synthetic shop and the service, 
 
 test: .venv/test.installed ## Run the tests; ARGS="tests/mining -x" narrows them
 	$(PYTEST) $(ARGS)
+
+test-bounds: .venv/test.installed ## Run the core's tests with Numba's bounds checks on
+	@# Numba's cache does not tell checked kernels from others, so they get one of their own.
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+		NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache $(BIN)/python -m pytest tests/mining $(ARGS)
 
 test-install: .venv/test.installed ## Install from a wheel, from git and as the image does, and run each
 	$(PYTEST) tests/deploy -m install $(ARGS)

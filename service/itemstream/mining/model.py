@@ -40,13 +40,13 @@ class Model:
         most_nodes = _MOST_NODES_WHILE_YOUNG if is_young else _MOST_NODES
         start = 0
         while start < len(rows):
-            before, steps = self.answer, self._can_step(most_nodes)
-            stop = start + self._piece_length(replaces[start:]) if steps else start
-            if steps and (
-                flips := self._step(rows.span(start, stop), replaces[start:stop], most_nodes)
-            ):
-                journal, start = journal + flips, stop
-                continue
+            before, stop = self.answer, start
+            if self._can_step(most_nodes):
+                stop += self._piece_length(replaces[start:])
+                if flips := self._step(rows.span(start, stop), replaces[start:stop], most_nodes):
+                    journal += flips
+                    start = stop
+                    continue
             self._long = None
             if stop < len(rows):
                 self._add(rows.span(stop, len(rows)))
@@ -175,9 +175,8 @@ class Model:
         thresholds, transactions = self._thresholds, self.history.transactions
         growing = np.flatnonzero(~is_replacing)
         passed = range(self.answer.min_count, thresholds.min_count(transactions + len(growing)))
-        return growing[
-            np.fromiter(map(thresholds.most_transactions, passed), np.int64) - transactions
-        ]
+        ends = np.fromiter(map(thresholds.most_transactions, passed), np.int64)
+        return growing[ends - transactions]
 
     def _piece_length(self, replaces: Longs) -> int:
         """A piece's sets are those that reach its first threshold with all its inserts and none

@@ -136,7 +136,7 @@ def _branches(
     rank_of[frequent] = frequent
     rows = ranked(rows, rank_of, min_size)
     if _is_dense(rows.lengths, len(frequent)):
-        roots = [(ranks, np.arange(len(rows)))]
+        roots = [(ranks, np.argsort(rows.lengths))]  # The long rows then share a few words.
     else:
         # Common items come first: their sets have the high counts that raise the threshold early.
         starts, holders = list_holders(rows.offsets, rows.items, ranks)
@@ -151,5 +151,6 @@ def _branches(
 
 def _is_dense(lengths: Longs, items: int) -> bool:
     """A branch for each item reads all its rows. For a few long ones, one for all is cheaper."""
-    words = len(lengths) // 64 + 1
-    return len(lengths) <= _FEW_ROWS and int(lengths @ lengths) > items * items * words
+    squares = int(lengths @ lengths)
+    long_rows = int(lengths.sum()) ** 2 // max(squares, 1)  # Short ones weigh next to nothing.
+    return len(lengths) <= _FEW_ROWS and squares > items * items * (long_rows // 64 + 1)

@@ -188,13 +188,19 @@ def _descend(
         own = (depth + 1) * words
         for word in range(words):
             holders[own + word] = holders[own - words + word] & bitmaps[stack[tried], word]
-        if _takes_in_any(bitmaps, holders, own, stack, stack_counts, start, tried, count):
+        first, last = own, own + words  # Only the words between these hold any row.
+        while not holders[first]:
+            first += 1
+        while not holders[last - 1]:
+            last -= 1
+        span = own, first - own, last - own
+        if _takes_in_any(bitmaps, holders, span, stack, stack_counts, start, tried, count):
             continue
         top, first_open, best, end = stop, stop, 0, added_end
         for place in range(start, stop):
             if place == tried:
                 first_open = top
-            shared = _shared(bitmaps, stack[place], holders, own)
+            shared = _shared(bitmaps, stack[place], holders, span)
             if shared == count:
                 added[end] = stack[place]
                 end += 1
@@ -224,10 +230,10 @@ def _grown(array: Longs, needed: int) -> Longs:
 
 
 @kernel
-def _shared(bitmaps: Longs, item: int, holders: Longs, own: int) -> int:
-    shared = 0
-    for word in range(bitmaps.shape[1]):
-        shared += popcount(holders[np.uint64(own + word)] & bitmaps[np.uint64(item), word])
+def _shared(bitmaps: Longs, item: int, holders: Longs, span: tuple[int, int, int]) -> int:
+    index, (own, first, last), shared = np.uint64, span, 0
+    for word in range(first, last):
+        shared += popcount(holders[index(own + word)] & bitmaps[index(item), index(word)])
     return shared
 
 
@@ -235,20 +241,20 @@ def _shared(bitmaps: Longs, item: int, holders: Longs, own: int) -> int:
 def _takes_in_any(
     bitmaps: Longs,
     holders: Longs,
-    own: int,
+    span: tuple[int, int, int],
     stack: Longs,
     stack_counts: Longs,
     start: int,
     stop: int,
     count: int,
 ) -> bool:
-    words = bitmaps.shape[1]
+    own, first, last = span
     for place in range(stop - 1, start - 1, -1):  # An item with the same holders lies nearest.
         if stack_counts[place] >= count:
-            word = 0
-            while word < words and not holders[own + word] & ~bitmaps[stack[place], word]:
+            word = first
+            while word < last and not holders[own + word] & ~bitmaps[stack[place], word]:
                 word += 1
-            if word == words:
+            if word == last:
                 return True
     return False
 
