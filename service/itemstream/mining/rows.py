@@ -20,6 +20,14 @@ def offsets_of(lengths: NDArray[np.integer[Any]] | Flags) -> Longs:
     return offsets
 
 
+def gathered(starts: Longs, lengths: Longs) -> tuple[Longs, Longs]:
+    """Put runs of places end to end. Give their offsets, and the places."""
+    offsets = offsets_of(lengths)
+    places = (starts - offsets[:-1]).repeat(lengths)
+    places += np.arange(len(places))
+    return offsets, places
+
+
 def row_keys(matrix: Ints) -> NDArray[np.bytes_]:
     """Pack each row into bytes that sort as the row does."""
     return matrix.astype(">u4").view(f"S{4 * matrix.shape[1]}").ravel()
@@ -58,10 +66,8 @@ class Rows:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Self:
         starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        offsets = offsets_of(lengths)
-        places = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return type(self)(offsets, self.items[places])
+        offsets, places = gathered(starts, self.offsets[rows + 1] - starts)
+        return type(self)(offsets, self.items.take(places))
 
     def keep_items(self, kept: Flags) -> Self:
         """Keep every row, and within rows the entries of `items` that are flagged."""

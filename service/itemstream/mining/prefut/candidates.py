@@ -103,14 +103,12 @@ def keep_their_subsets(
     kept: Flags,
     items: int,
 ) -> Flags:
-    """Flag the border sets of three items or more, grouped by parent, that lose no subset."""
+    """Flag the border sets, of three items or more and grouped by parent, that lose no subset."""
     index = np.uint64
     starts, sizes, added, supersets = above
     whole, lost_by = np.zeros(len(parents), np.bool_), np.full(items + 1, -1, np.int32)
     for each in range(len(parents)):
         parent = parents[each]
-        if not kept[parent]:
-            continue
         if each == 0 or parent != parents[each - 1]:
             for subset in subsets[offsets[parent] : offsets[parent + 1]]:
                 for place in range(index(starts[subset]), index(starts[subset] + sizes[subset])):

@@ -6,7 +6,7 @@ from itemstream.mining.counting import count_extended, ranking
 from itemstream.mining.nodes import Nodes, appended, appended_rows
 from itemstream.mining.prefut.candidates import Above, keep_their_subsets, link_subsets, trie_gen
 from itemstream.mining.prefut.extensions import ExtensionLists, Extensions
-from itemstream.mining.rows import Flags, Ints, Longs, Rows
+from itemstream.mining.rows import Flags, Ints, Longs, Rows, gathered, offsets_of
 
 
 class Trie:
@@ -85,9 +85,8 @@ class Trie:
         new_node = np.append(np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
         new.items, new.singles = self.items[kept_ranks], new_node[self.singles[kept_ranks]]
         new.rank_of, new.sizes, new.counts = ranking(new.items), self.sizes[kept], self.counts[kept]
-        links = kept[self._supersets]
-        sets = self.sets.take(np.flatnonzero(kept))
-        new.sets = Rows(sets.offsets, new_rank[sets.items])
+        links = np.flatnonzero(kept[self._supersets])
+        new.sets = Rows(offsets_of(new.sizes), new_rank[self.sets.items[links]])
         new._supersets = new_node[self._supersets[links]]
         new._subsets = new_node[self._subsets[links]]
         new._above.add_nodes(len(new))
@@ -101,8 +100,7 @@ class Trie:
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Give the higher and the lower rank of every pair that is tracked or in `border`."""
-        listed = self.border.arena.pick(self.border.reaching(0))
-        listed = listed.pick(self.sizes[listed.nodes] == 1)
+        listed = self._listed_under(self.sizes == 1)
         tracked = self.sets.offsets[:-1][self.sizes == 2]
         high = self.sets.items[np.concatenate([tracked, self.sets.offsets[listed.nodes]])]
         return high, np.concatenate([self.sets.items[tracked + 1], listed.ranks])
@@ -112,15 +110,13 @@ class Trie:
         loses_subset[self._supersets[~kept[self._subsets]]] = True
         demoted = np.flatnonzero(~kept & ~loses_subset & (self.sizes > 1))
         last = self.sets.offsets[demoted + 1] - 1
-        old = self.border.arena.pick(self.border.reaching(0))
-        if depth is not None:
-            old = old.pick(self.sizes[old.nodes] < depth)
+        old = self._listed_under(kept if depth is None else kept & (self.sizes < depth))
         pairs, longer = old.pick(self.sizes[old.nodes] == 1), old.pick(self.sizes[old.nodes] > 1)
         links = self.sets.offsets, self._subsets, self._up()
         stay = keep_their_subsets(longer.nodes, longer.ranks, *links, kept, len(self.items))
         border = Extensions.join(
             [
-                pairs.pick(kept[pairs.nodes] & kept[self.singles[pairs.ranks]]),
+                pairs.pick(kept[self.singles[pairs.ranks]]),
                 longer.pick(stay),
                 Extensions(self._subsets[last], self.sets.items[last], self.counts[demoted]),
             ]
@@ -128,6 +124,11 @@ class Trie:
         sizes = self.sizes[border.nodes]
         is_listed = (sizes > 1) | (border.values >= pair_count)
         return border.pick(is_listed if depth is None else is_listed & (sizes < depth))
+
+    def _listed_under(self, parents: Flags) -> Extensions:
+        """Give the border sets of some nodes, node by node."""
+        _, places = gathered(self.border.starts[parents], self.border.sizes[parents])
+        return self.border.arena.pick(places)
 
     def _add(self, size: int, ranks: Ints, subsets: Ints, counts: Longs) -> Longs:
         nodes = np.arange(len(self), len(self) + len(counts))
