@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from itemstream.mining.limits import Limits
 from itemstream.mining.nodes import Nodes
 from itemstream.mining.rows import Family, Flags
 from itemstream.mining.setcheck.closed import ClosedSets
@@ -51,8 +52,15 @@ class Answer:
             return len(self.mined.family)
         return sum(int(np.count_nonzero(is_closed)) for _, is_closed in self._closed)
 
-    def closed_items(self) -> int:
-        return sum(int(nodes.sets.lengths[is_closed].sum()) for nodes, is_closed in self._closed)
+    def closed_sets_fit(self, limits: Limits) -> bool:
+        def fit(sets: int, items: int) -> bool:
+            return sets <= limits.max_itemsets and items <= limits.max_items
+
+        every = [nodes.sets for nodes, _ in self._parts]
+        if fit(sum(map(len, every)), sum(len(sets.items) for sets in every)):
+            return True
+        lengths = np.concatenate([nodes.sets.lengths[closed] for nodes, closed in self._closed])
+        return fit(len(lengths), int(lengths.sum()))
 
     def maximal_count(self) -> int:
         if self.mined:

@@ -88,11 +88,8 @@ class Model:
         min_count = self._thresholds.min_count(self.history.transactions)
         self._cover(min_count)
         if self._long or not tracked.cut:
-            self.answer = answer = self._answer(min_count)
-            if not self._long or (
-                answer.closed_count() <= limits.max_itemsets
-                and answer.closed_items() <= limits.max_items
-            ):
+            self.answer = self._answer(min_count)
+            if not self._long or self.answer.closed_sets_fit(limits):
                 return
         self._long = None
         if limits.max_size is None:

@@ -19,7 +19,7 @@ class Cut:
     `removed`. While enough of them are frequent, that size still does not fit."""
 
     depth: int
-    counts: Longs
+    counts: Longs  # Rising.
     removed: int = 0
 
 
@@ -117,7 +117,7 @@ class Tracked:
             self.prune(kept)
 
     def cut_at(self, depth: int, counts: Longs | None = None) -> None:
-        self.cut = Cut(depth, np.empty(0, np.int64) if counts is None else counts)
+        self.cut = Cut(depth, np.empty(0, np.int64) if counts is None else np.sort(counts))
         if depth < 2:
             self.pairs = None
         trie = self.trie

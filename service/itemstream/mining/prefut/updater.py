@@ -83,7 +83,7 @@ class PreFut:
         cut, counts = self.tracked.cut, self.tracked.trie.counts
         if cut is None:
             return False
-        longer = np.count_nonzero(cut.counts >= min_count + cut.removed)
+        longer = len(cut.counts) - cut.counts.searchsorted(min_count + cut.removed)
         return bool(
             np.count_nonzero(counts >= min_count) + longer <= self.tracked.limits.max_itemsets
         )
