@@ -71,7 +71,7 @@ def _once(run, sets):
 
 
 def _seconds_within(run, limit, sets):
-    """Give the best of three runs, or infinity for a method that runs out of time or memory."""
+    """Give the best of three short runs or one long one, or infinity if time or memory ran out."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
 
@@ -80,7 +80,9 @@ def _seconds_within(run, limit, sets):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(MemoryError):
             for _ in range(3):
-                sender.send(_once(run, sets))
+                sender.send(seconds := _once(run, sets))
+                if seconds > 2:
+                    break
 
     child, runs = context.Process(target=measure), []
     child.start()

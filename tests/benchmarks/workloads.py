@@ -3,6 +3,7 @@
 import random
 
 from tests.benchmarks.peers import pyfim
+from tests.support import oracle
 from tests.support.datasets import complete_journey, fimi
 
 FLOOR = 10  # The least count, for streams from empty.
@@ -29,7 +30,13 @@ def in_batches(baskets, size=1000):
 def check(snapshot, baskets):
     """Raise unless the snapshot is exact for what it states."""
     assert snapshot.transactions == len(baskets)
-    frequent = pyfim(baskets, snapshot.min_count, max_size=snapshot.complete_to_size)
+    frequent = pyfim(
+        baskets, snapshot.min_count, max_size=snapshot.complete_to_size, method="eclat"
+    )
     assert snapshot.frequent == frequent
+    if snapshot.complete:
+        assert snapshot.closed == oracle.closed(frequent)
+        assert snapshot.maximal == oracle.maximal(frequent)
+        return
     assert snapshot.closed == pyfim(baskets, snapshot.maximal_min_count, "c")
     assert snapshot.maximal == pyfim(baskets, snapshot.maximal_min_count, "m")
