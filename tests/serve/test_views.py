@@ -95,7 +95,11 @@ def test_a_view_is_added_changed_and_dropped_with_no_input_left(deployment, star
     first.stop()
     deployment.admin.delete_records({TopicPartition(deployment.names.input, 0): 300})
 
-    second = start(views={"chain": {"by_scope": False, "exclude": ["a"]}}, **SCOPED, **TIMED)
+    second = start(
+        views={"chain": {"by_scope": False, "exclude": ["a"]}, "month": {"window": "monthly"}},
+        **SCOPED,
+        **TIMED,
+    )
     added = second.snapshot(300, view="chain")
     check(added, baskets(records, "a"), count=3)
     undisturbed = second.snapshot(len(north), "north")
@@ -104,6 +108,12 @@ def test_a_view_is_added_changed_and_dropped_with_no_input_left(deployment, star
         before.digest,
         False,
     )
+    with Reader(deployment.settings, "month") as month:
+        finals = second.wait_for(
+            lambda: [one for one in month.manifests() if one.final and one.scope == "north"],
+            "March",
+        )
+        check(*finals, baskets(north), count=3)
     second.stop()
 
     third = start(window="last:20", exclude=["B"], fold_case=True, **SCOPED, **TIMED)

@@ -1,4 +1,4 @@
-"""`itemstream reset`: discards the history and starts a new landmark."""
+"""`itemstream reset`: discards the history."""
 
 import logging
 import sys
