@@ -16,6 +16,7 @@ PARTS = (
     "service",
     "views",
     "neighbours",
+    "verify",
     "chain",
     "papers",
 )

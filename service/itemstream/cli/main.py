@@ -22,7 +22,7 @@ COMMANDS = {
     "mine": "Mine a file, with no broker.",
     "produce": "Send a file's transactions to the input topic.",
     "show": "Print the newest snapshot in the output topics.",
-    "verify": "Recount the newest and the final snapshots from the log, and fail on any difference.",
+    "verify": "Recount snapshots from the log, and fail on any difference.",
     "reset": "Discard the history and start afresh.",
     "broker": "Run a single-node Apache Kafka on 127.0.0.1, for trials and tests.",
     "generate": "Write synthetic transactions by the Quest model.",
