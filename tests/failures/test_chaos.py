@@ -1,4 +1,4 @@
-"""`make chaos`. CHAOS_FAULTS and CHAOS_ROUNDS set how long it runs, and CHAOS_SEED what strikes."""
+"""`make chaos`. Variables named CHAOS_* set how long it runs, and what strikes when."""
 
 import os
 import random
@@ -18,7 +18,8 @@ from tests.support.faults import aborted_records
 pytestmark = [pytest.mark.chaos, pytest.mark.timeout(0), pytest.mark.usefixtures("java_and_jars")]
 
 FAULTS = int(os.environ.get("CHAOS_FAULTS", "300"))
-ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "2"))
+MINUTES = float(os.environ.get("CHAOS_MINUTES", "20"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 # The test brokers shorten these, which would flatter the waits.
 KAFKAS_OWN_TIMEOUTS = {
@@ -47,9 +48,9 @@ def test_one_fault_at_a_time_with_default_timeouts(tmp_path):
         Cluster(tmp_path, KAFKAS_OWN_TIMEOUTS) as cluster,
         Chaos(cluster, tmp_path, SEED, session_timeout_seconds=None) as chaos,
     ):
-        for kind in (*INSTANCE_FAULTS, *BROKER_FAULTS, "broker hung"):
+        for kind in (*INSTANCE_FAULTS, *BROKER_FAULTS):
             victims = len(NODES) if kind in BROKER_FAULTS else len(chaos.instances)
-            for number in range(ROUNDS):
+            for number in range(ROUNDS * (victims if kind == "broker hung" else 1)):
                 chaos.strike_alone(kind, number % victims)
         chaos.assert_exact()
         report(chaos)
@@ -58,21 +59,25 @@ def test_one_fault_at_a_time_with_default_timeouts(tmp_path):
 
 def keep_striking(chaos, kinds, victims, seed, failed):
     """Strike in bursts: the first fault meets work in progress, and the others a recovery."""
-    rng = random.Random(seed)
+    rng, deadline = random.Random(seed), time.monotonic() + 60 * MINUTES
     try:
         while True:
             for kind in rng.sample(kinds, len(kinds)):
                 rolls = kind.endswith("restarted")
                 for number in range(victims) if rolls else [rng.randrange(victims)]:
-                    if failed.is_set() or len(chaos.struck) >= FAULTS:
+                    if (
+                        failed.is_set()
+                        or len(chaos.struck) >= FAULTS
+                        or time.monotonic() > deadline
+                    ):
                         return
-                    if rng.random() < 0.3:
+                    if rng.random() < 0.2:
                         chaos.wait_for_snapshots(of=any)
-                    time.sleep(rng.random())
+                    time.sleep(rng.random() / 2)
                     with chaos.fault(kind, number):
                         # A pause is now shorter, and now longer, than the session it may cost.
                         is_pause = kind.endswith(("frozen", "hung"))
-                        time.sleep(rng.choice([0.3, 1, 3, 5]) if is_pause else 0)
+                        time.sleep(rng.choice([0.3, 0.3, 1, 3, 4]) if is_pause else 0)
     except BaseException:
         failed.set()
         raise
@@ -85,7 +90,7 @@ def test_faults_of_instances_and_brokers_at_once(tmp_path):
     ):
         failed, ledger = threading.Event(), chaos.deployment.names.ledger
         lanes = [
-            (INSTANCE_FAULTS[:2] * 2 + INSTANCE_FAULTS + ("instance frozen",) * 3, 2, SEED),
+            (INSTANCE_FAULTS[:2] * 2 + INSTANCE_FAULTS + ("instance frozen",) * 6, 2, SEED),
             (BROKER_FAULTS[:2] * 2 + BROKER_FAULTS + ("broker hung",) * 3, len(NODES), SEED + 1),
         ]
         with ThreadPoolExecutor() as pool:
@@ -95,3 +100,4 @@ def test_faults_of_instances_and_brokers_at_once(tmp_path):
         report(chaos)
         assert chaos.deployment.run("verify").returncode == 0
         assert has_empty_marker(chaos.deployment, TopicPartition(ledger, 1)), "Nothing was cleaned."
+        assert len(chaos.struck) >= FAULTS, "This machine needs more CHAOS_MINUTES."

@@ -37,6 +37,8 @@ def test_every_topic_gets_three_replicas_and_needs_two(deployment, tmp_path):
     for topic in deployment.admin.describe_topics([names.input, *own]):
         assert {len(one["replica_nodes"]) for one in topic["partitions"]} == {3}, topic["name"]
         assert topic_config(deployment.admin, topic["name"])["min.insync.replicas"] == "2"
+    for compacted in names.ledger, names.snapshots:  # A broker may be away for a day.
+        assert int(topic_config(deployment.admin, compacted)["delete.retention.ms"]) >= 86_400_000
 
 
 def test_an_admin_call_outlasts_a_leader_that_hangs(cluster, deployment):

@@ -22,7 +22,8 @@ from tests.support.waiting import eventually
 
 INSTANCE_FAULTS = "instance killed", "instance frozen", "instance restarted"
 BROKER_FAULTS = "broker killed", "broker hung", "broker restarted"
-_CLEANING = EAGER_CLEANING | {"segment.ms": "2000", "delete.retention.ms": "2000"}
+# Markers must outlast a broker's absence, or Kafka never ends their transactions on its replica.
+_CLEANING = EAGER_CLEANING | {"segment.ms": "2000", "delete.retention.ms": "60000"}
 _PATIENCE_SECONDS = 180
 
 

@@ -32,8 +32,9 @@ _UNCOMPACTED = {"cleanup.policy": "delete"}
 _KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
 _DURABLE = {"min.insync.replicas": str(SAFE_IN_SYNC), "unclean.leader.election.enable": "false"}
 _COMPACTED = {"cleanup.policy": "compact"}
-# These topics are read whole at every start, so old records and commit markers must go soon.
-_KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "3600000"}
+# These topics are read whole at every start, so old records must go soon. Commit markers stay for
+# a day: a broker that is away for longer can miss one, and then never ends that transaction.
+_KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "86400000"}
 
 
 class Topics:
