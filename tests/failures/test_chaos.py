@@ -8,11 +8,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from kafka import TopicPartition
 
 from tests.support.chaos import BROKER_FAULTS, INSTANCE_FAULTS, Chaos
 from tests.support.cluster import NODES, Cluster
-from tests.support.compaction import has_empty_marker
 from tests.support.faults import aborted_records
 
 pytestmark = [pytest.mark.chaos, pytest.mark.timeout(0), pytest.mark.usefixtures("java_and_jars")]
@@ -99,5 +97,6 @@ def test_faults_of_instances_and_brokers_at_once(tmp_path):
         chaos.assert_exact()
         report(chaos)
         assert chaos.deployment.run("verify").returncode == 0
-        assert has_empty_marker(chaos.deployment, TopicPartition(ledger, 1)), "Nothing was cleaned."
+        positions = [one.offset for one in chaos.deployment.records(ledger) if one.partition == 1]
+        assert min(positions) > 10, "The log cleaner has not run."
         assert len(chaos.struck) >= FAULTS, "This machine needs more CHAOS_MINUTES."

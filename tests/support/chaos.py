@@ -153,9 +153,10 @@ class Chaos:
     def assert_exact(self):
         """End the input, and hold every snapshot that was ever committed to the oracle."""
         self._input.close()
-        self.witness.assert_exact(self.traffic.sent)
-        for instance in self.instances:
-            assert instance.running, f"An instance ended by itself:\n{instance.log}"
+        self.witness.wait_for_answer(self.traffic.sent)
+        for instance in self.instances:  # One that is still restoring would publish once more.
+            instance.wait_until_ready().stop()
+        self.witness.assert_history_is_exact(self.traffic.sent)
 
     def waits(self):
         """Give for each fault, by kind, the longest that a basket sent during it took to show."""

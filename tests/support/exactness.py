@@ -74,6 +74,10 @@ class Witness:
     def assert_exact(self, sent, running=()):
         """Wait for the oracle's answer to the input, then check every snapshot on the way to it."""
         self.wait_for_answer(sent, running)
+        self.assert_history_is_exact(sent)
+
+    def assert_history_is_exact(self, sent):
+        """Check every snapshot. None may be published meanwhile."""
         manifests = self.deployment.rows(self.names.snapshots)
         rows = {kind: self._rows_of(kind, manifests) for kind in ("itemsets", "rules", "changes")}
         answers = [
