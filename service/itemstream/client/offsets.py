@@ -8,6 +8,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.protocol.consumer import OffsetSpec
 
 from itemstream.client.connection import new_consumer
+from itemstream.client.topics import describe_topic
 from itemstream.settings.kafka import KafkaSettings
 
 Offsets = dict[TopicPartition, int]
@@ -26,6 +27,12 @@ def stable_ends(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) -
 def written_ends(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) -> Offsets:
     """Give the offsets after all that was written, open transactions included."""
     return _list(admin, partitions, OffsetSpec.LATEST, "read_uncommitted")
+
+
+def was_written_to(admin: KafkaAdminClient, topic: str) -> bool:
+    facts = describe_topic(admin, topic)
+    partitions = [TopicPartition(topic, n) for n in range(facts.partitions if facts else 0)]
+    return any(written_ends(admin, partitions).values())
 
 
 def scan(

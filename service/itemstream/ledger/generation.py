@@ -2,31 +2,29 @@
 
 import json
 import logging
-from collections.abc import Callable
 
 from kafka import KafkaAdminClient, TopicPartition
 from pydantic import JsonValue
 
-from itemstream.client.offsets import first_offsets, stable_ends, written_ends
+from itemstream.client.offsets import first_offsets, stable_ends, was_written_to
 from itemstream.client.topics import TopicFacts, describe_topic
-from itemstream.errors import ItemstreamError, StaleError
+from itemstream.errors import ItemstreamError
 from itemstream.ledger.ends import Ends
 from itemstream.ledger.names import Names
-from itemstream.ledger.records import DeclaredView, Generation, Head
-from itemstream.ledger.store import Ledger
+from itemstream.ledger.records import Changes, DeclaredView, Generation, Head, id_above_any
+from itemstream.ledger.store import Ledger, generation_of
 from itemstream.ledger.topics import Topics
-from itemstream.ledger.upgrade import log_ends, upgrade
+from itemstream.ledger.upgrade import upgrade
+from itemstream.ledger.views import Views
 from itemstream.monitoring.health import StageHealth
 from itemstream.output.records import Gap
 from itemstream.settings.serve import ServeSettings
 from itemstream.settings.views import MAIN_VIEW
-from itemstream.timer import now_milliseconds
 
 logger = logging.getLogger(__name__)
 
 START_OVER = "stop every instance and run `itemstream reset`, which discards the history"
 _SCOPED_LOG_PARTITIONS = 12
-Changes = dict[str, object]
 
 
 class Generations:
@@ -70,11 +68,11 @@ class Generations:
         self._topics.check_history_is_kept()
         self._topics.ensure_rejected()
         upgrade(self._admin, self._names, self._ledger, self._stage)
-        for view in self._settings.counting.all:
-            self._open_outputs(generation, view)
+        views = Views(self._settings.kafka, self._settings.counting.all, self._admin, self._ledger)
+        views.open_outputs(generation, self._topics)
         generation = self._ledger.read().generation or generation
         if earlier is None:
-            generation = self._declare_views(generation)
+            generation = views.declare(generation)
             self._topics.report_replication()
         return self.check_input_is_kept(self._follow_input(generation, source))
 
@@ -127,79 +125,24 @@ class Generations:
                 return {}
             return {"gaps": (*current.gaps, gap), **changes}
 
-        return self._amend(generation, add)
+        return self._ledger.amend_generation(generation, add)
 
     def note_assumed_zone(self, generation: Generation) -> Generation:
         """From the first time that names no zone, --timezone decides what the log says."""
         zone = self._settings.input.timezone
-        generation = self._amend(generation, lambda one: {"assumed_zone": one.assumed_zone or zone})
+        generation = self._ledger.amend_generation(
+            generation, lambda one: {"assumed_zone": one.assumed_zone or zone}
+        )
         self._check_meaning(generation)
         return generation
-
-    def _declare_views(self, generation: Generation) -> Generation:
-        """The views of the instance that started last are those that the log is kept for."""
-        wanted = {name: view.definition() for name, view in self._settings.counting.all.items()}
-        before = {name: view.definition for name, view in generation.views.items()}
-        if wanted == before:
-            return generation
-        for name in [*wanted, *before.keys() - wanted.keys()] if before else ():
-            if name not in wanted:
-                logger.info("The view %s is dropped. Its topics are left as they are.", name)
-            elif wanted[name] != before.get(name):
-                what = "has changed" if name in before else "is new"
-                logger.info("The view %s %s, and is mined from the kept history.", name, what)
-        ends = log_ends(self._admin, self._names, generation)
-
-        def declare(current: Generation) -> Changes:
-            views = {n: DeclaredView(definition=one, added_at=ends) for n, one in wanted.items()}
-            kept = {n: one for n, one in current.views.items() if one.definition == wanted.get(n)}
-            return {"views": views | kept}
-
-        return self._amend(generation, declare)
-
-    def _open_outputs(self, generation: Generation, view: str) -> None:
-        names = Names.of(self._settings.kafka, view)
-        # Looked at before the ledger is read, as another instance may add the view meanwhile.
-        is_written = view != MAIN_VIEW and self._was_written_to(names.snapshots)
-        known = self._ledger.read().snapshots_ids.get(view)
-        if known is None and is_written:
-            raise ItemstreamError(
-                f"The topic {names.snapshots} holds records that are not this deployment's. Give "
-                f"the view {view} another name, or delete that topic."
-            )
-        topic = self._topics.ensure_outputs(names, generation.log_partitions)
-        if topic.id == known:
-            return
-        lowest_id = 0
-        if known is not None:
-            logger.warning(
-                "The topic %s was deleted. The counts are mined again from the log, but windows "
-                "that have left it are lost, and snapshot ids jump ahead.",
-                names.snapshots,
-            )
-            lowest_id = id_above_any()
-
-        def note(head: Head) -> Head:
-            ids = head.snapshots_ids | {view: topic.id}
-            highest = max(head.last_snapshot_id, lowest_id)
-            return head.model_copy(update={"snapshots_ids": ids, "last_snapshot_id": highest})
-
-        self._ledger.amend(note)
-
-    def _amend(self, generation: Generation, change: Callable[[Generation], Changes]) -> Generation:
-        def amend(head: Head) -> Head:
-            if head.generation is None or head.generation.log_id != generation.log_id:
-                raise StaleError("The history was reset.")
-            changed = head.generation.model_copy(update=change(head.generation))
-            return head.model_copy(update={"generation": changed})
-
-        return _generation_of(self._ledger.amend(amend))
 
     def _begin(self, source: TopicFacts, start_from: str) -> Generation:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
-        orphans = [name for name in (names.log, names.snapshots) if self._was_written_to(name)]
-        has_old_rows = self._was_written_to(names.itemsets)
+        orphans = [
+            name for name in (names.log, names.snapshots) if was_written_to(self._admin, name)
+        ]
+        has_old_rows = was_written_to(self._admin, names.itemsets)
         default = _SCOPED_LOG_PARTITIONS if settings.input.scope_path else 1
         log = self._topics.ensure_log(settings.service.log_partitions or default)
         self._check_partitions_wanted(log.partitions)
@@ -243,12 +186,7 @@ class Generations:
                 snapshots_ids=head.snapshots_ids | {MAIN_VIEW: snapshots.id},
             )
 
-        return _generation_of(self._ledger.amend(begin))
-
-    def _was_written_to(self, topic: str) -> bool:
-        facts = describe_topic(self._admin, topic)
-        partitions = [TopicPartition(topic, n) for n in range(facts.partitions if facts else 0)]
-        return any(written_ends(self._admin, partitions).values())
+        return generation_of(self._ledger.amend(begin))
 
     def _check_nothing_is_lost(self) -> None:
         if loss := Ends(self._admin, self._names).loss():
@@ -304,16 +242,6 @@ class Generations:
                 "and their number fixes where a scope's history lies. Leave it out, or "
                 f"{START_OVER}."
             )
-
-
-def id_above_any() -> int:
-    """For when the last id is unknown: no scope has had a snapshot every millisecond since 1970."""
-    return now_milliseconds()
-
-
-def _generation_of(head: Head) -> Generation:
-    assert head.generation is not None
-    return head.generation
 
 
 def _spell(value: JsonValue) -> str:

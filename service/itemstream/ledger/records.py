@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
 from itemstream.log.watermarks import State
 from itemstream.output.records import Gap
 from itemstream.settings.views import MAIN_VIEW, Definition, ViewSettings
+from itemstream.timer import now_milliseconds
+
+Changes = dict[str, object]  # New values of a record's fields.
 
 
 class _Stored(BaseModel):
@@ -79,3 +82,8 @@ class Position(_Stored):
 
 def key_of(kind: str, generation: Generation, *parts: object) -> bytes:
     return "/".join(map(str, [kind, generation.log_id, *parts])).encode()
+
+
+def id_above_any() -> int:
+    """For when the last id is unknown: no scope has had a snapshot every millisecond since 1970."""
+    return now_milliseconds()

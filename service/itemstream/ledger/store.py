@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from itemstream.client.offsets import read_settled
 from itemstream.client.transactions import SHORT_SECONDS, Writer
-from itemstream.errors import ItemstreamError
+from itemstream.errors import ItemstreamError, StaleError
 from itemstream.ledger.names import Names
-from itemstream.ledger.records import Generation, Head, Position, key_of
+from itemstream.ledger.records import Changes, Generation, Head, Position, key_of
 from itemstream.ledger.trims import Trims, trim_records
 from itemstream.log.start import LogStart
 from itemstream.settings.kafka import KafkaSettings
@@ -54,6 +54,17 @@ class Ledger:
             head = change(self.read())
             self._write(writer, {_HEAD: head.model_dump_json().encode()})
         return head
+
+    def amend_generation(
+        self, generation: Generation, change: Callable[[Generation], Changes]
+    ) -> Generation:
+        def amend(head: Head) -> Head:
+            if head.generation is None or head.generation.log_id != generation.log_id:
+                raise StaleError("The history was reset.")
+            changed = head.generation.model_copy(update=change(head.generation))
+            return head.model_copy(update={"generation": changed})
+
+        return generation_of(self.amend(amend))
 
     def end_generation(self, last_snapshot_id: int) -> None:
         def end(head: Head) -> Head:
@@ -122,6 +133,11 @@ class Ledger:
             self._settings, self._admin, where, check, self._read_to.get(partition, 0)
         )
         self._values |= values
+
+
+def generation_of(head: Head) -> Generation:
+    assert head.generation is not None
+    return head.generation
 
 
 def _position_key(generation: Generation, partition: int) -> bytes:

@@ -14,8 +14,8 @@ from itemstream.client.connection import access_denied
 from itemstream.client.topics import describe_topic
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.errors import ItemstreamError
-from itemstream.ledger.generation import id_above_any
 from itemstream.ledger.names import Names
+from itemstream.ledger.records import id_above_any
 from itemstream.ledger.store import Ledger
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.views import MAIN_VIEW
