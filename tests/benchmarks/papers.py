@@ -4,7 +4,7 @@ Both sides take the same lists of strings, and their results are compared after 
 The product's times include all its work: the trie, the lattice and history on disk.
 
 It is the product that is timed, not the papers' algorithms as printed. Its rescans count only what
-crosses the negative border, and its lattice holds only the closures of pre-large sets, so the
+crosses the negative border, and while the trie holds every frequent set it needs no lattice, so the
 ratios show those changes as much as the papers' own ideas.
 """
 
