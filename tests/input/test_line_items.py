@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import openpyxl
 import polars
@@ -57,6 +58,67 @@ def test_parquet_with_lists_or_booleans_needs_no_flags(read):
     assert read("b.parquet", parquet(id=[1, 2, 3], cart=list(map(list, baskets)))) == baskets
     marks = parquet(tea=[True, False, True], jam=[True, False, False])
     assert read("b.parquet", marks) == [{"tea", "jam"}, set(), {"tea"}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "items"),
+    [
+        ([Decimal("40.00"), Decimal("0.50")], {"40", "0.50"}),
+        (["café".encode(), b"\xff"], {"café", r"\xFF"}),
+        ([[1.0, float("nan")], [2.0]], {"1", "2"}),
+    ],
+)
+def test_decimals_bytes_and_lists_of_floats_read_as_their_text(read, cells, items):
+    assert read("l.parquet", parquet(order=[1, 1], sku=cells), **COLUMNS) == [items]
+
+
+def test_codes_that_a_float_has_rounded_are_refused(read):
+    with pytest.raises(ItemstreamError, match=r"row 1: .* rounded a long code"):
+        read("l.parquet", parquet(order=[2.0**60 + 1, 2.0**60 + 2], sku=["a", "b"]), **COLUMNS)
+
+
+def test_parquet_keeps_its_names_and_leaves_out_the_index_of_pandas(read):
+    marks = parquet(Tea=[True, False], tea=[True, True], __index_level_0__=[3, 9])
+    assert read("b.parquet", marks) == [{"Tea", "tea"}, {"tea"}]
+    lines = parquet(sku=["a", "b"], __index_level_0__=[3, 3])
+    assert read("l.parquet", lines, basket_column="__index_level_0__") == [{"a", "b"}]
+
+
+def test_the_named_index_of_a_saved_pivot_is_no_item(read):
+    pivot = polars.DataFrame({"tea": [2, 0], "jam": [1, 1], "order": [701, 702]})
+    pivot.write_parquet(file := io.BytesIO(), metadata={"pandas": '{"index_columns": ["order"]}'})
+    options = {"content": file.getvalue(), "input_format": "onehot"}
+    assert read("p.parquet", **options) == [{"tea", "jam"}, {"jam"}]
+    assert read("p.parquet", **options, where=["order=702"]) == [{"jam"}]
+
+
+def test_a_column_of_objects_leads_to_their_path(read):
+    orders = parquet(order=[1, 2], lines=[[{"sku": "tea"}], [{"sku": "egg"}]])
+    with pytest.raises(ItemstreamError, match=r"--items-path 'lines\[\]\.sku'"):
+        read("o.parquet", orders, item_column="lines")
+
+
+@pytest.mark.parametrize(
+    ("text", "baskets"),
+    [
+        ("cart\na;b\n\n \nb\n", [{"a", "b"}, {"b"}]),
+        ("id,cart\n1,a;b\n,\n2,\n", [{"a", "b"}, set()]),
+        ("id,cart\n1,a;b\nid,cart\n2,b\n", [{"a", "b"}, {"b"}]),
+    ],
+)
+def test_blank_rows_and_repeated_headers_are_no_lists(read, text, baskets):
+    assert read("l.csv", text, item_column="cart", item_separator=";") == baskets
+
+
+def test_padding_changes_no_item(read):
+    text = "order,sku\n" + "1,a\n" * 1001 + '1,  "a"\n'
+    assert read("l.csv", text, **COLUMNS) == [{"a"}]
+    assert read("l.csv", "order,sku\n1,7\n1,7.0 \n", **COLUMNS) == [{"7"}]
+    assert read("l.csv", "order,sku\n1,v\n1, 8\n1,7.0 \n", **COLUMNS) == [{"v", "8", "7.0"}]
+
+
+def test_a_title_and_a_header_alone_hold_no_baskets(read):
+    assert read("b.csv", "Sales\ntea,jam\n", input_format="onehot") == []
 
 
 def test_nested_parquet_is_read_by_paths(read):

@@ -3,6 +3,7 @@ import pickle
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,12 @@ FORMS = {
     "a series of arrays": (pandas.Series(list(map(np.array, BASKETS))), {}),
     "a polars series": (polars.Series(BASKETS), {}),
     "lists padded with NaN": ([[*basket, float("nan")] for basket in BASKETS], {}),
+    "lists padded with NA": ([[*basket, pandas.NA] for basket in BASKETS], {}),
+    "a polars column of sets": (polars.DataFrame({"cart": list(map(set, BASKETS))}), {}),
+    "long polars, with wide numbers": (
+        polars.DataFrame(LONG, schema_overrides={"order": polars.Int128}),
+        COLUMNS,
+    ),
     "records": ([{"cart": basket} for basket in BASKETS], {"items_path": "cart"}),
     "line records": (pandas.DataFrame(LONG).to_dict("records"), COLUMNS),
     "long pandas": (pandas.DataFrame(LONG), COLUMNS),
@@ -108,6 +115,13 @@ def test_a_rare_text_among_numbers_is_kept_and_the_frame_is_left_as_it_was():
     result = itemstream.mine(frame, min_count=1, **COLUMNS)
     assert counts(result) == {"7": 10_000, "85123A": 1, "7, 85123A": 1}
     assert frame["sku"].tolist() == codes
+
+
+@pytest.mark.parametrize("quantity", [1, 2])
+def test_columns_name_their_items_as_cells_would(quantity):
+    frame = pandas.DataFrame([[quantity] * 5], columns=["Tea", "tea", 7.0, Decimal("8.0"), ""])
+    result = itemstream.mine(frame, input_format="onehot", min_count=1, max_size=1)
+    assert counts(result) == {"Tea": 1, "tea": 1, "7": 1, "8": 1}
 
 
 def test_a_long_frame_with_no_columns_named_is_asked_about():

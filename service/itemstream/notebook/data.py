@@ -12,7 +12,9 @@ from itemstream.input.documents import brief
 from itemstream.input.files.cells import as_text
 from itemstream.input.files.records import Record
 from itemstream.input.files.report import InputReport
-from itemstream.input.files.sources import LAYOUTS, Data, Frame
+from itemstream.input.files.sources import LAYOUTS, Data
+from itemstream.input.files.table import named_columns
+from itemstream.input.files.typed import Frame
 from itemstream.mining.items import as_list
 from itemstream.mining.matrices import refusing_matrices
 from itemstream.mining.rows import Rows, offsets_of
@@ -34,31 +36,36 @@ def as_data(data: Any, settings: FileSettings, report: InputReport) -> Data:
         return _records(refusing_matrices(data))
     if library == "pandas":
         data = _with_plain_names(data, settings)
-    if library in ("pandas", "polars") and (baskets := _marked(data, settings)) is not None:
+    elif library != "polars":
+        return Frame(data)
+    names = list(map(as_text, data.columns))
+    if (baskets := _marked(data, names, settings)) is not None:
         report.layout = LAYOUTS["onehot"]
         return _records(baskets)
-    if library == "pandas":
-        return Frame(_with_plain_columns(data))
-    return Frame(_Stream(data) if library == "polars" else data)
+    return Frame(_Stream(data) if library == "polars" else _with_plain_columns(data), names)
 
 
 class _Stream:
     """Shows DuckDB only a polars frame's Arrow stream. Otherwise it would ask for pyarrow."""
 
     def __init__(self, frame: Any) -> None:
-        typed = frame.cast(
-            {name: str for name, kind in frame.schema.items() if str(kind) == "Null"}
-        )
-        self.__arrow_c_stream__ = typed.__arrow_c_stream__
+        # DuckDB cannot take these types, and would read an object's address in its place.
+        texts = [
+            type(column)(column.name, list(map(_text, column)), str)
+            if str(column.dtype) == "Object"
+            else column.cast(str)
+            for column in frame
+            if str(column.dtype) in ("Object", "Null", "Int128", "UInt128")
+        ]
+        self.__arrow_c_stream__ = frame.with_columns(texts).__arrow_c_stream__
 
 
 def _with_plain_names(frame: Any, settings: FileSettings) -> Any:
     """Drop the name that `unstack` leaves above the items, and make columns of a named index."""
     if frame.columns.nlevels == 2 and frame.columns.get_level_values(0).nunique() == 1:
         frame = frame.droplevel(0, axis=1)
-    named = {*settings.basket_column, settings.item_column}
-    named |= {path.column for path in settings.records.field_paths()}
-    levels = [name for name in frame.index.names if name and name in named - {*frame.columns}]
+    named = named_columns(settings) - {*frame.columns}
+    levels = [name for name in frame.index.names if name and name in named]
     return frame.reset_index(levels) if levels else frame
 
 
@@ -66,36 +73,36 @@ def _with_plain_columns(frame: Any) -> Any:
     """Write other columns as text. DuckDB would guess a mixed one's type from a sample."""
     import pandas
 
-    def text(cell: Any) -> str:
-        if pandas.api.types.is_list_like(cell):
-            return _json(cell).decode()
-        return "" if pandas.isna(cell) else as_text(cell)
-
     plain = frame.copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
         is_sparse = isinstance(column.dtype, pandas.SparseDtype)
         if is_sparse or pandas.api.types.infer_dtype(column) not in _PLAIN_COLUMNS:
-            plain.isetitem(place, list(map(text, column)))
+            cells = zip(column, column.isna(), strict=True)
+            plain.isetitem(place, ["" if gap else _text(cell) for cell, gap in cells])
     return plain
 
 
-def _marked(frame: Any, settings: FileSettings) -> list[list[str]] | None:
+def _text(cell: Any) -> str:
+    is_list = isinstance(cell, Iterable) and not isinstance(cell, str | bytes)
+    return _json(cell).decode() if is_list else as_text(cell)
+
+
+def _marked(frame: Any, names: list[str], settings: FileSettings) -> list[list[str]] | None:
     """Give the baskets of a frame of only 0 and 1, which may be sparse, with no cell as text."""
-    names = list(frame.columns)
     is_plain = not (settings.names_columns or settings.skip_columns or settings.true_value)
     is_plain &= not settings.records.field_paths()
     if not (is_plain and names and settings.input_format in (None, "onehot")):
         return None
     holders = []
     for place in range(len(names)):
-        column = np.asarray(frame.iloc[:, place] if hasattr(frame, "iloc") else frame[names[place]])
+        column = np.asarray(frame.iloc[:, place] if hasattr(frame, "iloc") else frame[:, place])
         if column.dtype.kind not in "biuf" or np.any((column != 0) & (column != 1)):
             return None
         holders.append(np.flatnonzero(column))
     rows = np.concatenate(holders)
     items = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, holders)))
     offsets = offsets_of(np.bincount(rows, minlength=len(frame)))
-    return Rows(offsets, items[np.argsort(rows, kind="stable")]).named(list(map(str, names)))
+    return Rows(offsets, items[np.argsort(rows, kind="stable")]).named(names)
 
 
 def _records(values: Iterable[Any]) -> Iterator[Record]:
@@ -106,6 +113,8 @@ def _records(values: Iterable[Any]) -> Iterator[Record]:
 def _json(value: Any) -> bytes:
     def plain(other: Any) -> Any:
         """Turn the arrays and numbers of NumPy and pandas into Python's own."""
+        if type(other).__name__ == "NAType":
+            return None
         return list(other) if isinstance(other, Iterable) else other.item()
 
     try:

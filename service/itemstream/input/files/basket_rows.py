@@ -95,7 +95,7 @@ def _read(
     report: InputReport,
 ) -> Iterator[Row]:
     may_repeat = header and table.may_repeat(header)
-    row: list[str] = []
+    line, row = 0, list[str]()
     for line, row in rows:
         if header and (
             line <= header.line or (may_repeat and trimmed(row[start:]) == header.names)

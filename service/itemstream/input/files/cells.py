@@ -1,9 +1,11 @@
 """What a table's cells say."""
 
 import json
+import math
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from decimal import Decimal
 
 from itemstream.input.conditions import as_number
 from itemstream.mining.items import item_name
@@ -23,9 +25,11 @@ def as_text(value: object) -> str:
     """Write a typed cell as it would be in CSV."""
     if isinstance(value, float) and value.is_integer():
         return f"{value:.0f}" if abs(value) < 2**53 else f"{value:E}"  # Beyond that it is rounded.
+    if isinstance(value, Decimal):
+        return re.sub(r"\.0+$", "", f"{value:f}")
     if isinstance(value, bool | list):
         return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value)
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
 
 
 def clean(cell: str) -> str:

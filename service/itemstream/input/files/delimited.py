@@ -54,10 +54,8 @@ class Delimited(Table):
         with open_binary(self._settings) as file:
             plain, lines, last = unzipped(file), 0, b"\n"
             while chunk := plain.read(1 << 20):
-                lines, last = (
-                    lines + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))),
-                    chunk[-1:],
-                )
+                lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+                last = chunk[-1:]
         columns = {f"c{place}": "varchar" for place in range(len(header.names))}
         picked = ", ".join(f"coalesce(c{place}, '') as c{place}" for place in places)
         [rows] = database.column(
@@ -69,7 +67,13 @@ class Delimited(Table):
             header.line,
             "none" if plain is file else "gzip",
         )
-        return bool(rows == lines + (last != b"\n") - header.line)
+        # DuckDB keeps a quote after padding. A blank row with no key would be an empty basket.
+        odd = [f"c{place} like ' %\"%'" for place in places]
+        if not self._settings.basket_column:
+            odd.append(" and ".join(f"regexp_full_match(c{n}, '[\\s\\pZ\\x00]*')" for n in places))
+        return rows == lines + (last != b"\n") - header.line and not database.column(
+            f"select 1 from scanned where {' or '.join(odd)} limit 1"
+        )
 
     def _read(self, text: Text) -> Iterator[Row]:
         # The reader takes an open quote to the end of the file in silence. Then it takes this too.

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from itemstream.errors import UsageError
 from itemstream.input.conditions import Verdict
 from itemstream.input.documents import brief
 from itemstream.input.files import cells
@@ -40,6 +41,12 @@ def group(lines: LineItems, report: InputReport) -> Iterator[Baskets]:
         )
     )
     report.without_item = {word: counts.pop(word) for word in sorted(settings.missing & {*counts})}
+    if nested := next((one for one in counts if one.startswith('[{"')), None):
+        path = lines.item_column + "[]." + nested.split('"')[1]
+        raise UsageError(
+            f"{lines.table.name} has lists of objects in {brief(lines.item_column)}. In place of "
+            f"the columns, give the path to each item, such as {flag('items-path', path)}."
+        )
     database.store("items", value=list(counts))
     if settings.item_separator or None not in map(cells.json_list, counts):
         lists = Batch.of([cells.split_list(one, settings.item_separator or ",") for one in counts])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itemstream.input.documents import brief
 from itemstream.input.files import cells, evidence
 from itemstream.input.files.questions import Readings, flag, other_readings, question
-from itemstream.input.files.table import Header, Row, Table
+from itemstream.input.files.table import Header, Row, Table, named_columns
 from itemstream.settings.files import NONE, FileSettings
 
 # A header of one cell differs from a basket of one rare item only by what it says.
@@ -20,7 +20,7 @@ def with_evident_layout(table: Table, settings: FileSettings) -> FileSettings:
     if not table.has_names or not table.head[1:] or settings.input_format or settings.item_column:
         return settings
     (_, names), *rows = table.head
-    named = {*settings.basket_column, *(path.column for path in settings.records.field_paths())}
+    named = named_columns(settings)
     columns = zip(names, evidence.padded_columns([row for _, row in rows]), strict=False)
     values = {name: set(column) - {""} for name, column in columns if name not in named}
     lists = [name for name, one in values.items() if one and None not in map(cells.json_list, one)]

@@ -15,6 +15,7 @@ from itemstream.settings.paths import Condition, FieldPath
 
 # A cell that cleaning leaves as it is.
 _PLAIN = "regexp_full_match(value, '[!-<>-~]([ -~]*[!-~])?') and value not like '%E+%'"
+_ENDS_AS_FLOAT = r"contains(value, '.0') and regexp_matches(value, '\.0\W*$')"
 
 
 class LineItems:
@@ -49,8 +50,8 @@ class LineItems:
         [report.rows] = self.database.column(f"select count(*) from {self.rows}")
         for place in self._loaded:
             self._clean(place)
+        self._skip_what_is_no_data(report)
         if self.keys:
-            self._skip_what_is_no_data(report)
             self._fill_down()
             self._ask_about_gaps()
         verdict, scope_path = self._verdict(report), self.settings.records.scope_path
@@ -64,7 +65,7 @@ class LineItems:
     def _clean(self, place: int) -> None:
         values = self.database.column(
             f"with seen as materialized (select distinct c{place} as value from {self.rows}) "
-            f"from seen where not ({_PLAIN}) or (select bool_or(value like '%.0') from seen)"
+            f"from seen where not ({_PLAIN}) or (select bool_or({_ENDS_AS_FLOAT}) from seen)"
         )
         cleaned = {}
         for value in values:
@@ -86,7 +87,8 @@ class LineItems:
     def _skip_what_is_no_data(self, report: InputReport) -> None:
         places = [*self.keys, self._item]
         self.database.run("set variable names = ?", list(map(cells.clean, self._header.names)))
-        tests = {"for having no basket and no item": " and ".join(f"c{n} = ''" for n in places)}
+        is_blank = " and ".join(f"c{n} = ''" for n in places)
+        tests = {"for having no basket and no item": is_blank} if self.keys else {}
         if self.table.may_repeat(self._header):
             tests[AS_HEADER] = " and ".join(f"c{n} = getvariable('names')[{n + 1}]" for n in places)
         for reason, test in tests.items():

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from itemstream.database import Database, scratch_database
 from itemstream.errors import UsageError
@@ -21,7 +20,7 @@ from itemstream.input.files.records import Record, is_json, read_json
 from itemstream.input.files.report import AS_HEADER, InputReport
 from itemstream.input.files.table import Header, Table
 from itemstream.input.files.text import Text, open_text
-from itemstream.input.files.typed import Columnar, as_table, read_workbook
+from itemstream.input.files.typed import Columnar, Frame, as_table, read_workbook
 from itemstream.settings.files import FileSettings
 from itemstream.settings.input import DEFAULT_ITEMS_PATH
 from itemstream.settings.paths import FieldPath
@@ -31,12 +30,6 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREAD = (".numbers", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow", ".avro", ".orc")
 _ARFF = re.compile(r"@relation\s", re.IGNORECASE)
 LAYOUTS = {"onehot": "a column for each item", "attributes": "an item column=value in each cell"}
-
-
-class Frame(NamedTuple):
-    """Anything that DuckDB can scan."""
-
-    data: Any
 
 
 Data = Frame | Iterable[Record]
@@ -67,7 +60,7 @@ class Source(ExitStack):
                 "xlsx or JSON."
             )
         if isinstance(data, Frame) or extension in (".parquet", ".pq"):
-            self._read_columnar(data.data if isinstance(data, Frame) else None, settings)
+            self._read_columnar(data if isinstance(data, Frame) else None, settings)
         elif data is not None:
             report.unit = "record"
             self._read_records(data, settings)
@@ -80,7 +73,7 @@ class Source(ExitStack):
     def _database(self) -> Database:
         return self.enter_context(scratch_database(f"{self._report.name} cannot be read"))
 
-    def _read_columnar(self, frame: object, settings: FileSettings) -> None:
+    def _read_columnar(self, frame: Frame | None, settings: FileSettings) -> None:
         self._report.unit, table = "row", Columnar(self._database, settings, frame)
         is_nested = len(FieldPath.parse(settings.records.items_path).steps) > 1
         if (is_nested or settings.input_format == "jsonl") and not settings.names_columns:
@@ -115,7 +108,8 @@ class Source(ExitStack):
         self.baskets = self._counting_blanks(table, in_parts(rows, self._part_rows))
 
     def _read_records(self, records: Iterable[Record], settings: FileSettings) -> None:
-        if settings.names_columns or settings.input_format not in (None, "jsonl"):
+        is_table = settings.names_columns or settings.input_format not in (None, "jsonl")
+        if is_table and not self._report.layout:  # A frame of 0 and 1 comes already as baskets.
             self._read_table(as_table(self._report.name, records), settings)
             return
         if settings.item_separator or settings.skip_columns:

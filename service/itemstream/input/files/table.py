@@ -111,6 +111,11 @@ def fitness(cells: list[str], settings: FileSettings) -> tuple[int, int]:
     return len(wanted.intersection(map(_plain, cells))), len(cells)
 
 
+def named_columns(settings: FileSettings) -> set[str | None]:
+    paths = (path.column for path in settings.records.field_paths())
+    return {*settings.basket_column, settings.item_column, *paths}
+
+
 def trimmed(cells: list[str]) -> list[str]:
     stripped = list(map(str.strip, cells))
     while stripped and not stripped[-1]:

@@ -1,36 +1,65 @@
 """Tables whose cells have types: Parquet, data frames, workbooks and flat JSON records."""
 
 import glob
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from itemstream.database import Database
 from itemstream.errors import UsageError
 from itemstream.input.documents import brief, describe, parse
 from itemstream.input.files.cells import as_text
 from itemstream.input.files.records import Record
-from itemstream.input.files.table import MAX_TITLE_ROWS, Header, Table, fitness
+from itemstream.input.files.table import MAX_TITLE_ROWS, Header, Table, fitness, named_columns
 from itemstream.input.files.text import SAMPLE_ROWS, FileError, open_binary
 from itemstream.input.rejections import RefusedError
 from itemstream.settings.files import FileSettings
+
+# pandas saves a frame's index as columns, which hold no items.
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_PANDAS_INDEX = (
+    "select unnest(decode(value) ->> '$.index_columns[*]') from parquet_kv_metadata(?) "
+    "where key = 'pandas'"
+)
+
+
+class Frame(NamedTuple):
+    """Anything that DuckDB can scan, and the names of its columns if they are known."""
+
+    data: Any
+    names: Sequence[str] = ()
 
 
 class Columnar(Table):
     """A Parquet file, or a frame, which DuckDB reads in place."""
 
-    def __init__(self, database: Database, settings: FileSettings, frame: object = None) -> None:
+    def __init__(self, database: Database, settings: FileSettings, frame: Frame | None) -> None:
+        index: list[str] = []
         if frame is None:
             open_binary(settings).close()  # For its message, if there is no such file.
             path = glob.escape(str(settings.file.absolute()))
             database.connection.read_parquet(path, hive_partitioning=False).create_view("source")
+            names: Sequence[str] = database.column("select name from parquet_schema(?)", path)[1:]
+            index = database.column(_PANDAS_INDEX, path) if settings.has_item_columns else []
         else:
-            database.connection.register("source", frame)
+            database.connection.register("source", frame.data)
+            names = frame.names
         self._database = database
         source = database.connection.sql("from source")
-        self._texts = [_as_text(f"#{n}", kind.id) for n, kind in enumerate(source.types, 1)]
-        rows = database.rows(f"select {', '.join(self._texts)} from source")
-        super().__init__(str(settings.file), enumerate(map(list, rows), 1), source.columns)
+        # DuckDB renames a column that has no name, or another's in a different letter case.
+        names = names if len(names) == len(source.columns) else source.columns
+        named = named_columns(settings)
+        kept = [
+            (name, _as_text(f"#{n}", kind.id))
+            for n, (name, kind) in enumerate(zip(names, source.types, strict=True), 1)
+            if name in named or not (name in index or _UNNAMED_INDEX.fullmatch(name))
+        ]
+        self._texts = [text for _, text in kept]
+        rows = enumerate(
+            map(list, database.rows(f"select {', '.join(self._texts)} from source")), 1
+        )
+        super().__init__(str(settings.file), rows, [name for name, _ in kept])
 
     def load(self, database: Database, header: Header, places: Sequence[int]) -> str:
         picked = ", ".join(f"{self._texts[place]} as c{place}" for place in places)
@@ -49,6 +78,11 @@ def _as_text(column: str, kind: str) -> str:
         text = f"to_json({column})::varchar"
     elif kind in ("float", "double"):
         text = rf"regexp_replace({text}, '\.0$|^-?nan$', '')"
+        text = f"if(abs({column}) between {2**53} and 1e99, printf('%E', {column}), {text})"
+    elif kind == "decimal":
+        text = rf"regexp_replace({text}, '\.0+$', '')"
+    elif kind == "blob":  # Older writers of Parquet store text so.
+        text = f"coalesce(try(decode({column})), {text})"
     return f"coalesce({text}, '')"
 
 
