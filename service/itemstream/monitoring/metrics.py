@@ -166,8 +166,8 @@ LIVE_TRANSACTIONS = _gauge(
     "live_transactions", "Transactions that count now: not retracted, replaced or expired."
 )
 TRIE_NODES = _gauge("trie_nodes", "Large and pre-large itemsets in the Pre-FUT tries.")
-BORDER_SETS = _gauge("border_sets", "Sets of three items or more on the tries' negative borders.")
-LATTICE_NODES = _gauge("lattice_nodes", "Closed itemsets in the Set-Checking lattices.")
+BORDER_SETS = _gauge("border_sets", "Sets on the tries' negative borders, but for pairs below S_l.")
+LATTICE_NODES = _gauge("lattice_nodes", "Frequent closed itemsets in the Set-Checking lattices.")
 HISTORY_ON_DISK = _gauge(
     "history_disk_bytes", "Size of the files of history. A scope's newest baskets stay in memory."
 )
