@@ -195,9 +195,15 @@ def test_the_manuals_example_runs():
     assert names["snapshot"].complete
 
 
-def test_overlapping_long_records_raise_the_threshold_of_the_closed_sets_and_say_so():
+@pytest.mark.parametrize("limit", ["sets", "steps"])
+def test_overlapping_long_records_raise_the_threshold_of_the_closed_sets_and_say_so(
+    limit, monkeypatch
+):
     records = [range(10 * row, 10 * row + 1500) for row in range(40)]
-    mined = Miner(min_count=2, max_itemsets=300)
+    mined = Miner(min_count=2, max_itemsets=300 if limit == "sets" else 1000)
+    if limit == "steps":  # All 780 sets would fit. The items in two records or more are 1,870.
+        monkeypatch.setattr("itemstream.mining.setcheck.closed._MOST_STEPS", 300 * 1870)
+        monkeypatch.setattr("itemstream.mining.model._MOST_NODES_WHILE_YOUNG", 100)
     mined.update(records)
     snapshot = mined.snapshot()
     # The closed sets are what runs of records share, and 24 * 25 / 2 runs have 17 or more.

@@ -21,6 +21,7 @@ from itemstream.mining.thresholds import MOST_COUNT
 _FEW_ROWS = 4096
 _LONG_ROW = 1000  # Items.
 _MOST_LONG_ROWS = 8  # So few have few intersections.
+_MOST_STEPS = 100_000_000  # In a search among long rows. They take about a second.
 _NO_SETS = np.empty(0, np.int64)
 _NO_RANKS = np.empty(0, np.int32)
 
@@ -85,11 +86,14 @@ def mine_closed(tracked: Tracked, history: History, min_count: int) -> ClosedSet
     """
     nodes, sizes, size = tracked.trie.nodes(), tracked.trie.sizes, max(tracked.depth or 0, 1)
     short = np.flatnonzero(nodes.is_closed(min_count) & (sizes < size))
-    budget = Budget(min_count, tracked.limits.max_itemsets, tracked.limits)
-    kernels.admit_all(budget.tally, budget.heap, nodes.counts[short], sizes[short].astype(np.int64))
     items = long_items(tracked, min_count)
     rank_of = ranking(items)
     rows = Rows.join([ranked(rows, rank_of, size) for rows in history])
+    sets = tracked.limits.max_itemsets
+    if _has_long_rows(rows) and _is_dense(rows.lengths, len(items)):
+        sets = min(sets, len(short) + _MOST_STEPS // len(items))  # Each set takes a step an item.
+    budget = Budget(min_count, sets, tracked.limits)
+    kernels.admit_all(budget.tally, budget.heap, nodes.counts[short], sizes[short].astype(np.int64))
     long, best_superset = search_closed(rows, len(items), size, budget, history.heartbeat)
     short = short[nodes.counts[short] >= budget.threshold]
     long = Family(Rows(long.sets.offsets, items[long.sets.items]), long.counts)
@@ -110,7 +114,7 @@ def search_closed(
     # Among very long rows each set is dear, the more so at a low threshold, and nearly all that a
     # search finds may be thrown away as the threshold rises. So it is approached from above.
     threshold, step, kept = budget.threshold, 1, 0
-    if np.count_nonzero(rows.lengths > _LONG_ROW) > _MOST_LONG_ROWS:
+    if _has_long_rows(rows):
         threshold = int(counts.max(initial=threshold))
     while True:
         trial = budget.raised_to(threshold)
@@ -147,6 +151,10 @@ def _branches(
             heartbeat()
             own = rows.offsets, rows.items, holders
             yield kernels.branch(*own, rank, min_size, budget.tally, budget.heap, zeros)
+
+
+def _has_long_rows(rows: Rows) -> bool:
+    return int(np.count_nonzero(rows.lengths > _LONG_ROW)) > _MOST_LONG_ROWS
 
 
 def _is_dense(lengths: Longs, items: int) -> bool:
