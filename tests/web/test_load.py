@@ -60,7 +60,7 @@ def test_endless_requests_get_only_their_share_of_the_time(monkeypatch, cost, is
 def count_with(site, monkeypatch, steps):
     site.feed().add("x")
     answers = replace(site.latest.published("all"), count_in_steps=lambda _: steps())
-    monkeypatch.setattr(site.latest, "published", lambda _: answers)
+    monkeypatch.setattr(site.latest, "published", lambda *_: answers)
 
 
 def test_a_count_that_takes_too_long_is_given_up(site, monkeypatch):
@@ -103,7 +103,7 @@ def status_after(samples, silence=0):
         clocks.rest(0.5)
         latest.set_status(total, lag)
     clocks.rest(silence)
-    return status_of(latest, health)
+    return status_of(latest, health, "main")
 
 
 def test_a_service_that_keeps_up_or_has_nothing_to_do_is_not_stale():
