@@ -1,6 +1,7 @@
 """Ways to strike at a chosen moment, and to see that the blow landed."""
 
 import signal
+import time
 
 from kafka import TopicPartition
 
@@ -26,12 +27,17 @@ def freeze_in_transaction(deployment, instance, stage):
         stable = stable_ends(deployment.admin, partitions)
         return written_ends(deployment.admin, partitions) != stable
 
+    def is_open():
+        return has_uncommitted_records() and open_transactions(deployment, stage)
+
     def caught():
         if not open_transactions(deployment, stage):
             return False
         instance.send_signal(signal.SIGSTOP)
-        if has_uncommitted_records() and open_transactions(deployment, stage):
-            return True
+        if is_open():
+            time.sleep(0.3)  # A commit that was already on its way would end it after all.
+            if is_open():
+                return True
         instance.send_signal(signal.SIGCONT)
         return False
 
