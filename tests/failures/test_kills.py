@@ -42,6 +42,20 @@ def restores(instance):
     return {source for source in ("log", "checkpoint") if instance.metric(name, source=source)}
 
 
+def planned(moments):
+    return itertools.islice(itertools.cycle(moments), KILLS)
+
+
+def until_both_stages_are_cut_short(deployment):
+    """A kill can miss its transaction, so a stage with no aborted record is struck again."""
+    yield from planned(MOMENTS)
+    for stage, topic in ("intake", deployment.names.log), ("miner", deployment.names.itemsets):
+        for _ in range(3):
+            if aborted_records(deployment, topic):
+                break
+            yield stage
+
+
 def kill_again_and_again(deployment, witness, orders, moments, **flags):
     rng, struck = random.Random(SEED), Counter()
     deployment.create_input()
@@ -56,7 +70,7 @@ def kill_again_and_again(deployment, witness, orders, moments, **flags):
     fates = itertools.cycle(["kept", "corrupted", "deleted"])
     with Traffic(deployment, orders) as traffic:
         witness.wait_for_snapshots_by(instance)
-        for _, moment, fate in zip(range(KILLS), itertools.cycle(moments), fates, strict=False):
+        for moment, fate in zip(moments, fates, strict=False):
             saves = "itemstream_checkpoint_duration_seconds_count"
             instance.wait_for(lambda name=saves: instance.metric(name), "a checkpoint")
             if moment in ("miner", "intake"):
@@ -79,7 +93,7 @@ def kill_again_and_again(deployment, witness, orders, moments, **flags):
     aborted = [aborted_records(deployment, topic) for topic in topics]
     assert deployment.run("verify").returncode == 0
     print(
-        f"\n{KILLS} kills {dict(struck)}: {len(traffic.sent):,} records, "
+        f"\nKills {dict(struck)}: {len(traffic.sent):,} records, "
         f"{len(deployment.rows(deployment.names.snapshots)):,} snapshots, all exact; "
         f"aborted records still in the log and the itemsets topic: {aborted}"
     )
@@ -87,7 +101,8 @@ def kill_again_and_again(deployment, witness, orders, moments, **flags):
 
 
 def test_a_landmark_loses_nothing_and_repeats_nothing(deployment):
-    aborted = kill_again_and_again(deployment, Witness(deployment), baskets(SEED), MOMENTS)
+    moments = until_both_stages_are_cut_short(deployment)
+    aborted = kill_again_and_again(deployment, Witness(deployment), baskets(SEED), moments)
     assert all(aborted), "The kills should have cut transactions short in both stages."
 
 
@@ -97,7 +112,7 @@ def test_ids_and_a_sliding_window_survive_on_a_trimmed_log(deployment):
         deployment,
         witness,
         revised_orders(SEED),
-        MOMENTS[3:] + MOMENTS[:3],
+        planned(MOMENTS[3:] + MOMENTS[:3]),
         **ID_FLAGS,
         log_partitions=1,
     )

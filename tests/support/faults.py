@@ -22,8 +22,7 @@ def freeze_in_transaction(deployment, instance, stage):
     topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
 
     def has_uncommitted_records():
-        count = describe_topic(deployment.admin, topic).partitions
-        partitions = [TopicPartition(topic, number) for number in range(count)]
+        partitions = partitions_of(deployment, topic)
         stable = stable_ends(deployment.admin, partitions)
         return written_ends(deployment.admin, partitions) != stable
 
@@ -45,6 +44,17 @@ def freeze_in_transaction(deployment, instance, stage):
 
 
 def aborted_records(deployment, topic):
-    """Count the records that reached a topic and were never committed."""
-    written = deployment.records(topic, isolation_level="read_uncommitted")
-    return len(written) - len(deployment.records(topic))
+    """Count the records of a topic whose transactions were aborted. Writers may go on meanwhile."""
+    settled = stable_ends(deployment.admin, partitions_of(deployment, topic))
+
+    def places(**config):
+        records = deployment.records(topic, **config)
+        found = ((TopicPartition(topic, one.partition), one.offset) for one in records)
+        return {(where, offset) for where, offset in found if offset < settled[where]}
+
+    return len(places(isolation_level="read_uncommitted") - places())
+
+
+def partitions_of(deployment, topic):
+    count = describe_topic(deployment.admin, topic).partitions
+    return [TopicPartition(topic, number) for number in range(count)]
