@@ -7,7 +7,7 @@ from base64 import b64encode
 from importlib.resources import files
 from pathlib import Path
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
 
 class Protos:
@@ -30,6 +30,9 @@ class Protos:
 
     def __getitem__(self, name):
         return message_factory.GetMessageClass(self._pool.FindMessageTypeByName(name))
+
+    def encode(self, name, document):
+        return json_format.ParseDict(document, self[name]()).SerializeToString()
 
     def base64(self, name):
         return b64encode(self._pool.FindFileByName(name).serialized_pb).decode()

@@ -40,8 +40,8 @@ class RegistrySettings(SettingsGroup):
     )
     reject_unknown_schemas: bool = Field(
         False,
-        description="Reject a record whose schema the registry lacks, even if the registry seems "
-        "to be the wrong one for this topic. By default, intake then waits.",
+        description="Reject a record whose schema will not load, or is missing from a registry "
+        "that seems to be the wrong one for this topic. By default, intake then waits.",
     )
 
     @property

@@ -8,9 +8,10 @@ from tests.support.registry import StandIn
 
 
 @pytest.fixture
-def stand_in(monkeypatch):
+def stand_in(monkeypatch, request):
+    """A test may choose its class, by an indirect parameter."""
     monkeypatch.setattr(schemas, "SETTLE_SECONDS", 0)
-    with StandIn() as stand_in:
+    with getattr(request, "param", StandIn)() as stand_in:
         yield stand_in
 
 

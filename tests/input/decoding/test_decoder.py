@@ -112,7 +112,7 @@ def test_a_binary_key_that_starts_like_a_frame_is_an_id_as_it_is(stand_in, decod
     ]
     pair = (7).to_bytes(4) + (200).to_bytes(8)
 
-    for keys, requests in (hashes, 1), ([pair], 4):
+    for keys, requests in (hashes, 1), ([pair], 6):
         extraction = poll(decoder, [tea] * len(keys), keys, id_path="@key")
         assert (extraction.rejections, len(stand_in.requests)) == ([], requests)
         assert extraction.events.ids == [f"0x{key.hex()}" for key in keys]
@@ -126,6 +126,7 @@ def test_apicurio_s_own_framing_gets_the_remedy(stand_in, decoder, refusal):
     assert "as-confluent=true" in waits(decoder, value)
     stand_in.register("orders-value", ITEMS)
     assert "as-confluent=true" in refusal(value)
+    assert "In Apicurio 3's serializer, leave apicurio.registry.id-handler" in refusal(value)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,9 @@ def test_a_failing_registry_is_waited_for_and_no_secret_shows(
     assert stand_in.url in said
     assert not any(part in said for part in ("c0rrect", BASIC[6:]))
     assert decoder.value(tea) == ["tea"]
-    assert stand_in.requests == [("/schemas/ids/1?format=serialized", BASIC)] * 2
+    by_subject = "/schemas/ids/1?subject=orders-value", BASIC
+    by_id_alone = [("/schemas/ids/1", BASIC)] if fault == 403 else []
+    assert stand_in.requests == [by_subject, *by_id_alone, by_subject]
 
 
 def test_a_wrong_path_or_port_is_waited_for(stand_in, tea):
@@ -225,7 +228,7 @@ def test_a_stray_value_that_looks_like_a_guid_is_refused_unless_the_url_is_wrong
 
 def test_a_replica_gets_time_to_hear_of_a_new_schema(stand_in, tea):
     def catch_up():
-        if len(stand_in.requests) == 2:
+        if len(stand_in.requests) == 3:
             stand_in.replies["/schemas/ids/2"] = stand_in.replies["/schemas/ids/1"]
 
     decoder = Decoder(RegistrySettings(schema_registry_url=stand_in.url), "orders", catch_up)
@@ -246,7 +249,9 @@ def test_each_new_id_is_asked_for_again_after_one_pause_for_its_poll(
     assert (len(poll(decoder, [tea, junk[0]]).events), len(pauses)) == (1, 1)
     extraction = poll(decoder, [*junk, frame(3, TEA), *junk])
     assert (extraction.accepted.tolist(), len(extraction.rejections), len(pauses)) == ([50], 100, 2)
-    assert [path for path, _ in stand_in.requests].count("/schemas/ids/949?format=serialized") == 2
+    assert [path for path, _ in stand_in.requests].count(
+        "/schemas/ids/949?subject=orders-value"
+    ) == 2
     assert (len(poll(decoder, junk).rejections), len(pauses)) == (50, 2)
 
 

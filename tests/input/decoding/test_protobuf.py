@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from itemstream.input.decoding import schemas
 from itemstream.input.decoding.decoder import Decoder
 from itemstream.input.decoding.registry import SchemaUnavailableError
 from itemstream.input.rejections import RefusedError
@@ -168,10 +169,9 @@ def test_random_damage_is_read_or_refused(register, decoder, protos):
 
 
 @pytest.mark.parametrize("text", ["message {", 'import "../elsewhere.proto"; message A {}'])
-def test_text_that_is_no_schema_refuses_its_records(stand_in, refusal, text):
-    said = refusal(frame(stand_in.register("orders-value", text, "PROTOBUF"), b"\0"))
-
-    assert "the schema itself cannot be read (line 1:" in said
+def test_text_that_is_no_schema_is_waited_for(stand_in, decoder, text):
+    with pytest.raises(SchemaUnavailableError, match=r"cannot be loaded \(line 1:"):
+        decoder.value(frame(stand_in.register("orders-value", text, "PROTOBUF"), b"\0"))
 
 
 def importing(name, kind, as_text):
@@ -229,4 +229,5 @@ def test_text_waits_for_a_folder_to_be_compiled_in(register, decoder, monkeypatc
         decoder.value(value)
 
     (tmp_path / "absent").mkdir()
+    monkeypatch.setattr(schemas, "RELOAD_SECONDS", 0)
     assert decoder.value(value)["status"] == "OPEN"

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from itemstream.input.decoding.frames import ID_BYTES, KEY_HEADER, VALUE_HEADER, schema_id, spelled
-from itemstream.input.decoding.schemas import DoubtfulRegistryError, Format, Result, Schemas
+from itemstream.input.decoding.readers import Format
+from itemstream.input.decoding.schemas import DoubtfulRegistryError, Result, Schemas
 from itemstream.input.documents import parse
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.settings.registry import RegistrySettings
@@ -38,7 +39,7 @@ class Decoder:
         self._schemas = (
             Schemas(settings, topic, while_waiting) if settings and settings.urls else None
         )
-        self._known = self._schemas.known if self._schemas else {}
+        self._known = self._schemas.known["value"] if self._schemas else {}
 
     def value(self, raw: bytes, headers: Headers | None = None) -> Any:
         if headers and VALUE_HEADER in headers:
@@ -110,7 +111,7 @@ class Decoder:
     def _framed(self, part: str, raw: bytes, name: bytes) -> Any:
         if self._schemas is None:
             return _framed_json(part, raw[len(name) :], name)
-        known = self._known.get(name) or self._schemas.format_of(name, part)
+        known = self._schemas.format_of(name, part)
         try:
             return known.read(raw, len(name))
         except Exception as error:

@@ -5,7 +5,6 @@ from uuid import UUID
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
 ID_BYTES = 5
-GUIDS = "/schemas/guids"
 _LENGTHS = {b"\0": ID_BYTES, b"\1": 17}
 _MOST_INDEXES = 100
 
@@ -20,9 +19,10 @@ def spelled(name: bytes) -> str:
     return str(int.from_bytes(name) if len(name) == ID_BYTES else UUID(bytes=name[1:]))
 
 
-def path_of(name: bytes) -> str:
-    route = "/schemas/ids" if len(name) == ID_BYTES else GUIDS
-    return f"{route}/{spelled(name)}?format=serialized"
+def has_type_name(frame: bytes, at: int) -> bool:
+    """Tell if Apicurio's `Ref` follows: its length, and then one field, the message's name."""
+    start = frame[at : at + 3]
+    return len(start) == 3 and start[1] == ord("\n") and start[0] == start[2] + 2
 
 
 def message_indexes(frame: bytes, at: int) -> tuple[tuple[int, ...], int]:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -15,9 +15,10 @@ import google.type  # noqa: F401  # If these two are missing, it must show as a 
 import grpc_tools  # noqa: F401
 from google.protobuf import descriptor_pb2, descriptor_pool
 
-from itemstream.input.decoding.registry import MissingImportError, SchemaUnavailableError
+from itemstream.input.decoding.registry import SchemaUnavailableError
 
 _COMPILE_SECONDS = 20
+_ROOT = "itemstream-root.proto"
 _BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 # Comments and other strings match too, with no name, so that an import within them is passed over.
 _IMPORT = re.compile(
@@ -25,6 +26,10 @@ _IMPORT = re.compile(
     r"""|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?""",
     re.DOTALL,
 )
+# Confluent writes a map as a message with this option, which protoc refuses in text. So an empty
+# message marks its place, and the option is set once the text is compiled.
+_MAP_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+_MAP_MARK = "ItemstreamMapMark"
 _IN_LIBRARY = re.compile(r"(google/(?:protobuf|type|api|rpc)/\w+)\.proto")
 # Registries have these built in, like Google's, so no schema lists them among its references.
 _CONFLUENT = {
@@ -49,10 +54,9 @@ _CONFLUENT = {
 
 def load(text: str, references: Mapping[str, str]) -> Any:
     """Give the schema's FileDescriptor, in a pool of its own: its versions share their names."""
-    name = "itemstream-root.proto"
-    loader = _Loader({**_CONFLUENT, **references, name: text})
-    loader.add(name)
-    return loader.pool.FindFileByName(name)
+    loader = _Loader({**_CONFLUENT, **references, _ROOT: text})
+    loader.add(_ROOT)
+    return loader.pool.FindFileByName(_ROOT)
 
 
 class _Loader:
@@ -71,7 +75,7 @@ class _Loader:
             file = descriptor_pb2.FileDescriptorProto.FromString(serialized)
         elif text is None:
             if name.startswith(("confluent/", "google/")):
-                raise MissingImportError(
+                raise ValueError(
                     f"it imports {name!r:.200}, which is not among its references, and which this "
                     "version of itemstream does not have built in"
                 )
@@ -81,14 +85,15 @@ class _Loader:
         else:
             for imported in filter(None, _IMPORT.findall(text)):
                 self.add(imported)
-            file = self._compile(text)
+            file = self._compile(name, _MAP_ENTRY.sub(f"message {_MAP_MARK} {{}}", text))
+            _restore_maps(file.message_type)
         for imported in file.dependency:
             self.add(imported)
         file.name = name
         self.pool.AddSerializedFile(file.SerializeToString())
         self._loaded.file.append(file)
 
-    def _compile(self, text: str) -> Any:
+    def _compile(self, name: str, text: str) -> Any:
         """Imports are handed over as descriptors, so no name from a registry becomes a path."""
         command = [sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "itemstream-text.proto"]
         try:
@@ -103,7 +108,8 @@ class _Loader:
                 )
                 said = done.stderr.decode(errors="replace")
                 if fault := re.search(rf"^{command[-1]}:(?!.*warning:)(.*)", said, re.MULTILINE):
-                    raise ValueError(f"line {fault[1]}")
+                    place = "line" if name == _ROOT else f"{name!r:.200}, line"
+                    raise ValueError(f"{place} {fault[1]}")
                 compiled = Path(folder, "out").read_bytes()
         except (OSError, subprocess.TimeoutExpired) as error:
             raise SchemaUnavailableError(
@@ -111,6 +117,14 @@ class _Loader:
                 "Check that the folder for temporary files (TMPDIR) can be written."
             ) from None
         return descriptor_pb2.FileDescriptorSet.FromString(compiled).file[0]
+
+
+def _restore_maps(messages: Iterable[Any]) -> None:
+    for message in messages:
+        if [nested.name for nested in message.nested_type] == [_MAP_MARK]:
+            del message.nested_type[:]
+            message.options.map_entry = True
+        _restore_maps(message.nested_type)
 
 
 def _from_library(name: str) -> bytes | None:

@@ -16,7 +16,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
 from itemstream.input.decoding import proto_files, values
-from itemstream.input.decoding.frames import message_indexes
+from itemstream.input.decoding.frames import has_type_name, message_indexes
 from itemstream.input.decoding.values import MOST_VALUES, Budget, Convert, Reader
 
 
@@ -40,6 +40,10 @@ _SCALARS: dict[int, Convert] = {
     FieldDescriptor.TYPE_BYTES: values.base64_text,
     FieldDescriptor.TYPE_FLOAT: values.shortest,
 }
+_TYPE_NAME = (
+    "it names its message as Apicurio's serializer does, not by indexes. In Apicurio 3's, set "
+    "apicurio.registry.serde.send-type-ref=false and apicurio.registry.serde.send-indexes=true"
+)
 
 
 def reader(text: str, references: Mapping[str, str]) -> Reader:
@@ -57,12 +61,15 @@ def reader(text: str, references: Mapping[str, str]) -> Reader:
     def decode(raw: bytes, at: int) -> Any:
         budget.left = MOST_VALUES
         if raw[at]:
-            indexes, at = message_indexes(raw, at)
-            parse, walk = message_at(indexes)
+            try:
+                indexes, start = message_indexes(raw, at)
+                parse, walk = message_at(indexes)
+            except ValueError as error:
+                raise ValueError(_TYPE_NAME if has_type_name(raw, at) else error) from None
         else:
-            at += 1
+            start = at + 1
             parse, walk = first
-        return walk(parse(raw[at:]))
+        return walk(parse(raw[start:]))
 
     return decode
 
