@@ -26,6 +26,12 @@ class Endpoint:
         for name, value in parse_qsl(query_string.decode(errors="replace"), True):
             if name in self._lists:
                 values.setdefault(name, []).append(value)
+            elif name in values and name in self._model.model_fields:
+                raise Refusal(
+                    400,
+                    f"{name}: It is given more than once, but takes one value. "
+                    "Give it once, and send a query for each value.",
+                )
             else:
                 values[name] = value
         try:
