@@ -4,7 +4,7 @@ import random
 import pytest
 
 from itemstream.client.transactions import MAX_MESSAGE_BYTES
-from itemstream.output.item_names import ItemNames, near_spellings
+from itemstream.output.item_names import ItemNames
 from itemstream.output.records import ROW_KINDS
 from tests.support.reports import report_of
 
@@ -47,10 +47,3 @@ def test_a_row_of_the_largest_basket_fits_a_record(code_length, name, scope):
     assert max(map(len, rows)) + len(scope) + 200 < MAX_MESSAGE_BYTES
     longest = json.loads(max(rows, key=lambda row: json.loads(row)["items"] == basket))
     assert (longest["items"], longest["names"]) == (basket, basket if scope == "all" else [])
-
-
-def test_near_spellings_ignore_case_and_take_in_longer_names():
-    known = ["HOT DOG BUNS", "HAMBURGER BUNS", "BANANAS", "1082185"]
-    assert near_spellings("bannanas", known) == ["BANANAS"]
-    assert near_spellings("buns", known) == ["HOT DOG BUNS", "HAMBURGER BUNS"]
-    assert near_spellings("zebra", known) == []

@@ -6,12 +6,13 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from itemstream.errors import ItemstreamError, UsageError
-from itemstream.output.choice import windows_during
-from itemstream.output.selection import Selection, select_itemsets, select_rules
+from itemstream.output.choice import Chooser, windows_during
+from itemstream.output.selection import Selection, select_itemsets
+from itemstream.settings.output import OutputSettings
 from tests.support.reports import naive_score, report_of
 
 NAMES = {"a": "Milk", "b": "Milk", "c": "Tea", "d": "e"}
-MEANT = {"a": "a", "Milk": "ab", "Milk [b]": "b", " tEA": "c", "e": "e", "F": "f", "nothing": ""}
+MEANT = {"a": "a", "Milk": "ab", "Milk [b]": "b", " tEA": "c", "e": "e", "F": "", "nothing": ""}
 KEYS = {
     "score": lambda row: row.score,
     "count": lambda row: row.count,
@@ -28,6 +29,10 @@ def drawn(seed):
     return report, draw.sample(list(MEANT), draw.randrange(3)), draw.choice([None, None, 2, 3])
 
 
+def chosen(report, sort, asked, size):
+    return Chooser(OutputSettings(sort=sort, item=asked, size=size), False).choose(report)
+
+
 def is_wanted(items, asked, size):
     return size in (None, len(items)) and all(set(MEANT[one]) & set(items) for one in asked)
 
@@ -36,7 +41,7 @@ def is_wanted(items, asked, size):
 @pytest.mark.parametrize("sort", KEYS)
 def test_itemsets_are_those_asked_for_in_order(seed, sort):
     report, asked, size = drawn(seed)
-    rows, picks = select_itemsets(report, Selection(sort, asked, size))
+    _, rows, picks, _, _ = chosen(report, sort, asked, size)
     found = rows.take(picks)
     every = [*report.itemsets, *(report.dropped if sort == "falling" else ())]
     wanted = [row for row in every if is_wanted(row.items, asked, size)]
@@ -48,7 +53,7 @@ def test_itemsets_are_those_asked_for_in_order(seed, sort):
 @pytest.mark.parametrize("sort", ["score", "count", "lift", "confidence", "leverage"])
 def test_rules_are_those_asked_for_in_order(seed, sort):
     report, asked, size = drawn(seed)
-    found = report.rules.take(select_rules(report.rules, Selection(sort, asked, size)))
+    found = report.rules.take(chosen(report, sort, asked, size).rule_picks)
     wanted = [r for r in report.rules if is_wanted(r.antecedent + r.consequent, asked, size)]
     assert found == sorted(wanted, key=lambda rule: -getattr(rule, sort))
 

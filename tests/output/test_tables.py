@@ -120,6 +120,19 @@ def test_an_item_that_no_scope_has_is_named_once_with_near_spellings(printed):
     assert result.out.count("No row has the items and the size asked for.") == 2
 
 
+@pytest.mark.parametrize(
+    ("text", "near"),
+    [
+        ("bannanas", " Near in spelling: BANANAS."),
+        ("buns", " Near in spelling: HOT DOG BUNS, HAMBURGER BUNS."),
+        ("zebra", ""),
+    ],
+)
+def test_near_spellings_ignore_case_and_take_in_longer_names(printed, text, near):
+    report = report_of([["HOT DOG BUNS", "HAMBURGER BUNS", "BANANAS", "1082185"]], min_count=1)
+    assert printed(report, item=[text]).err.endswith(f"holds it.{near}\n")
+
+
 def test_a_rare_item_is_told_from_an_unknown_one_unless_only_rows_are_at_hand(printed):
     streams = "x * 5, 7001 * 3", "x * 5, 7001 * 2"
     reports = [report_of(one, min_count=5, names={"7001": "Sunscreen"}) for one in streams]

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from itemstream.input.catalog.codes import ByCode
+from itemstream.output import cache
 from itemstream.output.manifest import Coverage
 from itemstream.output.naming import Names
-from itemstream.web import cache
 from tests.support.waiting import eventually
 
 NAMES = {
@@ -125,6 +126,16 @@ def test_every_query_takes_a_category_in_any_letter_case(site, query):
     assert site.ask(query, item="leek")["unknown_items"] == ["leek"]
     feed.add("Leek", aisles)
     assert site.ask(query, item="leek")["unknown_items"] == []
+
+
+@pytest.mark.parametrize(("listed", "sold"), [("7", "007"), ("007", "7"), ("7", "7.0")])
+def test_a_name_finds_a_code_that_the_table_writes_as_another_number(site, listed, sold):
+    feed = site.feed(names=ByCode({listed: "Tea"}), min_count=1)
+    feed.add("x")
+    assert site.ask("count", item="Tea")["unknown_items"] == ["Tea"]
+    feed.add([[sold]])
+    assert site.ask("itemsets", item="tea")["rows"][0]["items"] == [sold]
+    assert site.ask("count", item="Tea")["count"] == 1
 
 
 def test_a_new_name_is_soon_found(site):

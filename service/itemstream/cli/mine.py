@@ -53,7 +53,7 @@ def run(options: Options) -> int:
     now = time.time_ns() // 1_000_000
     view = options.counting.named(options.choice.view)
     catalog = read_catalog(options.counting.products, [view])
-    with Printer(options.output) as printer:
+    with Printer(options.output, view.items.fold_case) as printer:
         parts = read_events(options.source, now, Cleaner(view.items))
         # Most faults in a file show at once, before the kernels are waited for.
         first_parts = list(islice(parts, 1))

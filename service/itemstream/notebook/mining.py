@@ -57,7 +57,7 @@ def mine(data: Any, /, **settings: Any) -> Result:
         library = "polars" if type(data).__module__.startswith("polars") else "pandas"
         reports = (draft.report for draft in drafts)
         chosen = windows_during(reports, options.output.during, view.windowing.zone)
-        result = Result(chosen, report, options.output, library)
+        result = Result(chosen, report, options.output, view.items.fold_case, library)
     except UsageError as error:
         if "--" in str(error):
             error.add_note(_AS_KEYWORDS)

@@ -35,13 +35,18 @@ class Result:
     """
 
     def __init__(
-        self, reports: Iterable[Report], reading: InputReport, output: OutputSettings, library: str
+        self,
+        reports: Iterable[Report],
+        reading: InputReport,
+        output: OutputSettings,
+        fold_case: bool,
+        library: str,
     ) -> None:
         self.manifests: list[Manifest] = []
         self._library = library
         self._itemsets: Columns = {name: [] for name in ITEMSET_SCHEMA}
         self._rules: Columns = {name: [] for name in RULE_SCHEMA}
-        chooser, top = Chooser(output), output.top
+        chooser, top = Chooser(output, fold_case), output.top
         for manifest, itemsets, picks, rules, rule_picks in map(chooser.choose, reports):
             self.manifests.append(manifest)
             _extend(self._itemsets, itemset_cells(manifest, itemsets, picks[:top]))

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 
 from itemstream.errors import ItemstreamError
 from itemstream.mining.rows import Longs
-from itemstream.output.missing import MissingItems
+from itemstream.output.missing import AskedItems
 from itemstream.output.notices import utc_time
 from itemstream.output.records import Manifest
 from itemstream.output.results import Results
 from itemstream.output.rows import ItemsetRows, RuleRows
-from itemstream.output.selection import Selection, select_itemsets, select_rules
+from itemstream.output.selection import Selection, itemsets_for, select_itemsets, select_rules
 from itemstream.settings.output import TRENDS, OutputSettings
 
 Dated = TypeVar("Dated", bound=Manifest | Results)
@@ -28,18 +28,19 @@ class Chosen(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, settings: OutputSettings) -> None:
+    def __init__(self, settings: OutputSettings, fold_case: bool) -> None:
         self._only = settings.only
-        self._asked = Selection(settings.sort or "score", settings.item, settings.size)
-        self._missing = MissingItems(settings.item)
+        self._asked = Selection(settings.sort or "score", size=settings.size)
+        self._items = AskedItems(settings.item, fold_case)
         self._has_compared = self._has_chosen = False
 
     def choose(self, results: Results) -> Chosen:
-        itemsets, itemset_picks = select_itemsets(results, self._asked)
-        rule_picks = select_rules(results.rules, self._asked)
+        codes = self._items.find(results, itemsets_for(results, self._asked).names)
+        asked = self._asked._replace(codes=codes)
+        itemsets, itemset_picks = select_itemsets(results, asked)
+        rule_picks = select_rules(results.rules, asked)
         self._has_chosen = True
         self._has_compared |= bool(results.manifest.previous_transactions)
-        self._missing.note(results, itemsets.names)
         return Chosen(
             results.manifest,
             itemsets,
@@ -52,7 +53,7 @@ class Chooser:
         """Name the items that no snapshot so far has had, and say if none had a window before."""
         if not self._has_chosen:
             return
-        yield from self._missing.notices()
+        yield from self._items.notices()
         if self._asked.sort in TRENDS and not self._has_compared:
             yield "There is no earlier window with transactions, so the order is by score."
 

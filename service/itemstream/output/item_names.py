@@ -1,11 +1,9 @@
-"""The names and labels of some items, and the way back from what a person types."""
+"""The names and labels of the items of some rows."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from functools import cached_property
 
-from itemstream.mining.items import folded, item_name
 from itemstream.output.labels import item_label, quoted, shortened
 
 MAX_NAME_LENGTH = 1_000
@@ -44,30 +42,10 @@ class ItemNames:
             for code, name in zip(self.codes, self.names, strict=True)
         ]
 
-    def matching(self, text: str) -> list[int]:
-        """Give the item of this code, or else all of this name or label, or else in any case."""
-        text = item_name(text)
-        by_code, by_name, by_folded = self._indexes
-        return by_code.get(text) or by_name.get(text) or by_folded.get(folded(text), [])
+    def numbers_of(self, codes: Iterable[str]) -> list[int]:
+        """Give the places of those codes that are among these items."""
+        return [self.numbers[code] for code in codes if code in self.numbers]
 
     @cached_property
-    def _indexes(self) -> tuple[dict[str, list[int]], ...]:
-        by_code, by_name, by_folded = (defaultdict[str, list[int]](list) for _ in range(3))
-        for number, (code, *names) in enumerate(
-            zip(self.codes, self.names, self.labels, strict=True)
-        ):
-            by_code[code].append(number)
-            for name in set(names):
-                by_name[name].append(number)
-            for spelling in set(map(folded, [code, *names])):
-                by_folded[spelling].append(number)
-        return by_code, by_name, by_folded
-
-
-def near_spellings(text: str, known: Iterable[str], most: int = 5) -> list[str]:
-    """Give what is spelled most like the text, in any letter case, then what contains it."""
-    text, spellings = folded(text), {folded(one): one for one in sorted(known)}
-    # A near number is another product.
-    close = [] if text.isdecimal() else get_close_matches(text, spellings, most, cutoff=0.75)
-    containing = sorted((one for one in spellings if text in one), key=len)
-    return [spellings[one] for one in dict.fromkeys(close + containing)][:most]
+    def numbers(self) -> dict[str, int]:
+        return {code: number for number, code in enumerate(self.codes)}

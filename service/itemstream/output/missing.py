@@ -1,48 +1,78 @@
-"""Says why no snapshot had a row with an item that was asked for."""
+"""Finds a command's items in snapshot after snapshot, and says why no row had one."""
 
 from collections.abc import Iterator, Sequence
 
-from itemstream.output.item_names import ItemNames, near_spellings
+import numpy as np
+
+from itemstream.mining.history.item_counts import ItemCounts
+from itemstream.mining.items import Catalogue, folded, item_name
+from itemstream.output.finder import Indexes, ItemFinder
+from itemstream.output.item_names import ItemNames
 from itemstream.output.labels import item_label, quoted, shortened
+from itemstream.output.reporter import Report
 from itemstream.output.results import Results
+from itemstream.output.search import HINTS, Directory
 
 _LABEL_LENGTH = 200
 
 
-class MissingItems:
-    def __init__(self, asked: Sequence[str]) -> None:
-        self._texts = list(dict.fromkeys(asked))
-        self._names: dict[str, str] = {}  # Of the items met, while any is missing.
-        self._highest_counts: dict[str, int] = {}
+class AskedItems:
+    def __init__(self, asked: Sequence[str], fold_case: bool) -> None:
+        self._texts = list(dict.fromkeys(map(item_name, asked)))
+        self._fold_case, self._indexes = fold_case, Indexes()
+        self._missing = set(self._texts)
+        self._rare: dict[str, int] = {}  # A text's highest count.
+        self._met: dict[str, str] = {}  # The items' names, while any text may be a misspelling.
+        self._taken: dict[tuple[str, str], None] = {}  # Texts, and their names in another case.
         self._knows_all = True
         self._level: str | None = None
 
-    def note(self, results: Results, shown: ItemNames) -> None:
-        """Take in a snapshot, and the items of its rows."""
-        self._texts = [text for text in self._texts if not shown.matching(text)]
+    def find(self, results: Results, shown: ItemNames) -> list[list[str]]:
+        """Give each text's codes in a snapshot. `shown` are the items of its rows."""
         if not self._texts:
-            return
-        every, highest = results.every_item(), self._highest_counts
-        self._knows_all, self._level = every is not None, results.manifest.level
-        self._names.update(zip(shown.codes, shown.names, strict=True))
-        for code, name, count in every or ():
-            self._names[code], highest[code] = name, max(count, highest.get(code, 0))
+            return []
+        self._knows_all, self._level = isinstance(results, Report), results.manifest.level
+        finder = self._finder(results, shown)
+        found = list(map(finder.codes, self._texts))
+        for text, codes in zip(self._texts, found, strict=True):
+            for number in shown.numbers_of(codes):
+                self._missing.discard(text)
+                name, is_code = shown.names[number], codes == [finder.spelled(text)]
+                if not is_code and name != text and folded(name) == folded(text):
+                    self._taken[text, name] = None
+            if codes:
+                self._rare[text] = max(self._rare.get(text, 0), *map(finder.items.count_of, codes))
+        if self._missing - self._rare.keys():
+            codes = [finder.items.codes[one] for one in finder.items.present().tolist()]
+            self._met.update((code, finder.name_of(code)) for code in codes)
+        return found
 
     def notices(self) -> Iterator[str]:
-        if not self._texts:
-            return
-        met = ItemNames(list(self._names), self._names)
-        for text in self._texts:
+        for text, name in self._taken:
+            yield f"{quoted(text)} is taken to mean {_label(name)}, which differs in letter case."
+        for text in filter(self._missing.__contains__, self._texts):
             lead = f"No itemset has the item {quoted(text)}:"
-            if found := met.matching(text):
-                count = max(self._highest_counts.get(met.codes[one], 0) for one in found)
-                yield f"{lead} it is too rare, with a count of at most {count:,}."
+            if text in self._rare:
+                yield f"{lead} it is too rare, with a count of at most {self._rare[text]:,}."
                 continue
-            near = near_spellings(text, {*met.codes, *met.names})
-            labels = [item_label(shortened(one, _LABEL_LENGTH)) for one in near]
+            met = Directory(list(self._met), self._met)
+            found, _ = met.search(text, np.ones(len(self._met), np.int64))
+            near = list(dict.fromkeys(map(met.name_of, found)))[:HINTS]
             why = "no counted transaction holds it"
             yield (
                 f"{lead} {why if self._knows_all else 'it is unknown, or not frequent'}."
                 + f" Here each item is the catalog's {self._level!r}." * bool(self._level)
-                + f" Near in spelling: {', '.join(labels)}." * bool(near)
+                + f" Near in spelling: {', '.join(map(_label, near))}." * bool(near)
             )
+
+    def _finder(self, results: Results, shown: ItemNames) -> ItemFinder:
+        if isinstance(results, Report):
+            names, items = results.names, results.item_counts
+            return ItemFinder(results, names, items, self._fold_case, self._indexes)
+        # The topics have only the items of rows, and those never need their counts here.
+        items = ItemCounts(Catalogue(shown.codes), np.ones(len(shown.codes), np.int64))
+        return ItemFinder(results, shown.by_code, items, self._fold_case, Indexes())
+
+
+def _label(name: str) -> str:
+    return item_label(shortened(name, _LABEL_LENGTH))

@@ -1,6 +1,6 @@
 """The part of a snapshot that is listed and printed, whether just mined or read from the topics."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,10 +30,6 @@ class Results:
     @cached_property
     def with_dropped(self) -> ItemsetRows:
         return self.itemsets.joined(self.dropped) if self.dropped else self.itemsets
-
-    def every_item(self) -> Iterable[tuple[str, str, int]] | None:
-        """Give each item's code, name and count, however rare. The topics do not have these."""
-        return None
 
 
 def from_rows(

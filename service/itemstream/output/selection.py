@@ -18,7 +18,7 @@ class Selection(NamedTuple):
     """An order that is not for one kind of row leaves that kind by score."""
 
     sort: str = "score"
-    item: Sequence[str] = ()  # Codes or names, all of which a row must hold.
+    codes: Sequence[Sequence[str]] = ()  # A row must hold one code of each.
     size: int | None = None
     min_size: int = 1
     max_size: int | None = None
@@ -27,13 +27,18 @@ class Selection(NamedTuple):
     max_trend: float | None = None
 
 
+def itemsets_for(results: Results, asked: Selection) -> ItemsetRows:
+    """Give the rows to choose from. Asking for a fall takes in dropped sets."""
+    is_of_falls = asked.sort == "falling" or asked.max_trend is not None
+    return results.with_dropped if is_of_falls else results.itemsets
+
+
 def select_itemsets(results: Results, asked: Selection) -> tuple[ItemsetRows, Longs]:
-    """Give rows, and the indexes of those asked for. Asking for a fall takes in dropped sets."""
+    """Give rows, and the indexes of those asked for."""
     is_by_trend = asked.sort in TRENDS or (asked.min_trend, asked.max_trend) != (None, None)
     if is_by_trend and results.manifest.window == "landmark":
         raise UsageError(NEEDS_WINDOW)
-    is_of_falls = asked.sort == "falling" or asked.max_trend is not None
-    rows = results.with_dropped if is_of_falls else results.itemsets
+    rows = itemsets_for(results, asked)
     listing = rows.listing
     wanted = _has_size(listing.rows.lengths, asked)
     if asked.kind != "frequent":
@@ -43,9 +48,9 @@ def select_itemsets(results: Results, asked: Selection) -> tuple[ItemsetRows, Lo
     if asked.max_trend is not None:
         wanted &= rows.trend <= asked.max_trend
     picks = rows.order[wanted[rows.order]]
-    for text in asked.item:
+    for codes in asked.codes:
         if len(picks):
-            picks = picks[_holds(listing.rows, picks, _flagged(rows.names, text))]
+            picks = picks[_holds(listing.rows, picks, _flagged(rows.names, codes))]
     match asked.sort:
         case "count":
             return rows, _by(listing.counts, picks)
@@ -65,9 +70,9 @@ def select_rules(rows: RuleRows, asked: Selection, wanted: Flags | bool = True) 
     rules, sets = rows.rules, rows.rules.listing.rows
     sizes = sets.lengths[rules.antecedents] + 1
     picks = np.flatnonzero(_has_size(sizes, asked) & wanted)
-    for text in asked.item:
+    for codes in asked.codes:
         if len(picks):
-            flags = _flagged(rows.names, text)
+            flags = _flagged(rows.names, codes)
             on_the_left = _holds(sets, rules.antecedents[picks], flags)
             picks = picks[on_the_left | flags[rules.consequents[picks]]]
     some = rules.take(picks)
@@ -86,9 +91,9 @@ def _has_size(sizes: Longs, asked: Selection) -> Flags:
     return wanted
 
 
-def _flagged(names: ItemNames, text: str) -> Flags:
+def _flagged(names: ItemNames, codes: Sequence[str]) -> Flags:
     flags = np.zeros(len(names.codes), np.bool_)
-    flags[names.matching(text)] = True
+    flags[names.numbers_of(codes)] = True
     return flags
 
 

@@ -13,7 +13,7 @@ from itemstream.web import parameters as asks
 from itemstream.web.lists import Listed, as_csv
 from itemstream.web.lookup import Lookup
 from itemstream.web.pace import Pace, paced
-from itemstream.web.replies import Answer, Count, History, Period, Refusal
+from itemstream.web.replies import Count, History, Period, Refusal
 from itemstream.web.times import time_of
 
 COUNT_SECONDS = 5.0
@@ -81,7 +81,7 @@ async def history(lookup: Lookup, query: asks.HistoryQuery, pace: Pace) -> Histo
 def _about(lookup: Lookup, query: asks.SomeItems) -> dict[str, Any]:
     items = lookup.one_each(query.item)
     named = {"items": items, "names": list(map(lookup.name_of, items))}
-    return Answer.fields_of(lookup.report.manifest) | lookup.unknown(query.item) | named
+    return lookup.head(query.item) | named
 
 
 def _listed_count(results: Results, items: list[str]) -> int:

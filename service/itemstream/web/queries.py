@@ -1,7 +1,6 @@
 """Chooses and orders the rows of each list, from one report's columns."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from pydantic_core import to_json
@@ -10,7 +9,6 @@ from itemstream.errors import UsageError
 from itemstream.mining.items import folded, item_name
 from itemstream.output.console.spreadsheet import ITEMSET_COLUMNS, RULE_COLUMNS
 from itemstream.output.encoding import Picks
-from itemstream.output.item_names import ItemNames
 from itemstream.output.latest import LatestReports
 from itemstream.output.records import ChangeRow
 from itemstream.output.selection import Selection, select_itemsets, select_rules
@@ -48,7 +46,7 @@ def itemsets(lookup: Lookup, query: asks.ItemsetQuery) -> Listed:
         for row, lift in zip(rows.encoded(picks), lifts, strict=True):
             yield b'%b,"lift":%b}' % (row[:-1], to_json(lift))
 
-    head, sizes = _head(lookup, query.item, rows.names), rows.listing.rows.lengths
+    head, sizes = lookup.head(query.item), rows.listing.rows.lengths
     return Listed(head, order, encoded, ITEMSET_COLUMNS, lookup.report.manifest, sizes)
 
 
@@ -56,33 +54,36 @@ def rules(lookup: Lookup, query: asks.RuleQuery) -> Listed:
     rows, texts = lookup.report.rules, query.item
     wanted = (rows.rules.confidence >= query.min_confidence) & (rows.rules.lift >= query.min_lift)
     if query.consequent:
-        leading_to = rows.names.matching(lookup.spelled(query.consequent))
+        leading_to = rows.names.numbers_of(lookup.codes(query.consequent))
         wanted &= np.isin(rows.rules.consequents, leading_to)
         texts = [*texts, query.consequent]
     order = select_rules(rows, _selection(lookup, query), wanted)
-    head = _head(lookup, texts, rows.names)
-    return Listed(head, order, rows.encoded, RULE_COLUMNS, lookup.report.manifest)
+    return Listed(lookup.head(texts), order, rows.encoded, RULE_COLUMNS, lookup.report.manifest)
 
 
 def items(lookup: Lookup, query: asks.ItemSearch) -> Listed:
-    manifest, counts, text = lookup.report.manifest, lookup.published.items, item_name(query.q)
+    manifest, counts, text = lookup.report.manifest, lookup.items, item_name(query.q)
     directory = lookup.directory()
-    order, matches = directory.search(text, counts)
-    # An item that only earlier windows have had is still the one that is meant.
-    absent = [code for code in lookup.codes(text) if not counts.count_of(code)] if text else []
+    order, matches = directory.search(text, counts.counts)
+    # What the text means as an `item` leads, also if only earlier windows have had it.
+    meant = sorted(lookup.codes(text), key=counts.count_of, reverse=True)
+    numbers = [counts.catalogue.find(code) for code in meant if counts.count_of(code)]
+    others = np.flatnonzero(~np.isin(order, np.array(numbers, np.int64)))
+    if meant and "near" in matches[:1]:
+        others = others[:0]
 
     def row(number: int) -> FoundItem:
-        place = number - len(absent)
-        code = absent[number] if place < 0 else directory.codes[order[place]]
+        place = None if number < len(meant) else others[number - len(meant)]
+        code = meant[number] if place is None else directory.codes[order[place]]
         return FoundItem(
             item=code,
             name=lookup.name_of(code),
             count=counts.count_of(code),
-            match="exact" if place < 0 else matches[place],
+            match="exact" if place is None else matches[place],
             is_frequent=counts.count_of(code) >= manifest.min_count,
         )
 
-    return Listed.of(Answer.fields_of(manifest), FoundItem, len(absent) + len(order), row, manifest)
+    return Listed.of(Answer.fields_of(manifest), FoundItem, len(meant) + len(others), row, manifest)
 
 
 def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
@@ -93,7 +94,7 @@ def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
     ends = listing.rows.take(pairs).items.reshape(-1, 2)
     chosen, most = np.arange(len(pairs)), 2 * len(pairs) if query.wants_all else query.limit
     if query.item:
-        centres = [one for text in query.item for one in rows.names.matching(lookup.spelled(text))]
+        centres = rows.names.numbers_of(code for text in query.item for code in lookup.codes(text))
         is_spoke = np.isin(ends, centres).any(axis=1)
         spokes = chosen[is_spoke][: (most + 1) // 2]
         rim = chosen[np.isin(ends, ends[spokes]).all(axis=1) & ~is_spoke]
@@ -108,7 +109,7 @@ def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
             lift=lift[pairs[number]],
         )
 
-    head = _head(lookup, query.item, rows.names)
+    head = lookup.head(query.item)
     # Single items lead a listing, in the order of their codes.
     return Listed.of(head, Link, len(pairs), row, lookup.report.manifest), [
         Item(item=listing.names[n], name=names[n], count=listing.counts[n]) for n in np.unique(ends)
@@ -117,7 +118,7 @@ def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
 
 def changes(lookup: Lookup, query: asks.ChangeQuery) -> Listed:
     recent = [one for one in lookup.published.recent_changes if one.snapshot_id > query.after]
-    wanted = [{lookup.spelled(text), *lookup.codes(text)} for text in query.item]
+    wanted = [set(lookup.codes(text) or [lookup.spelled(text)]) for text in query.item]
     rows = [
         encoded
         for one in recent
@@ -129,7 +130,7 @@ def changes(lookup: Lookup, query: asks.ChangeQuery) -> Listed:
         and not any(codes.isdisjoint(row.items) for codes in wanted)
     ]
     manifest = lookup.report.manifest
-    head = Answer.fields_of(manifest) | lookup.unknown(query.item)
+    head = lookup.head(query.item)
     head["left_out"] = sum(one.left_out for one in recent)
     head["reset_at"] = next((one.snapshot_id for one in recent if one.reset), None)
     return Listed(
@@ -138,9 +139,5 @@ def changes(lookup: Lookup, query: asks.ChangeQuery) -> Listed:
 
 
 def _selection(lookup: Lookup, query: asks.Selecting) -> Selection:
-    asked = Selection(**query.model_dump(include=set(Selection._fields)))
-    return asked._replace(item=list(dict.fromkeys(map(lookup.spelled, query.item))))
-
-
-def _head(lookup: Lookup, texts: Sequence[str], shown: ItemNames) -> dict[str, Any]:
-    return Answer.fields_of(lookup.report.manifest) | lookup.unknown(texts, shown.matching)
+    codes = list(map(lookup.codes, dict.fromkeys(query.item)))
+    return Selection(codes=codes, **query.model_dump(include=set(Selection._fields)))

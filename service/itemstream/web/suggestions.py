@@ -35,25 +35,30 @@ class Suggester:
         self._encoded: dict[int, bytes] = {}
         self._ahead = iter(range(min(len(rules), _MOST_ROWS_KEPT // 2)))
         self.size = 60 * len(rules) + _ROW_BYTES * min(len(rules), _MOST_ROWS_KEPT)
-        self._numbers = {code: number for number, code in enumerate(listing.names)}
 
     def suggest(self, lookup: Lookup, query: BasketQuery) -> Listed:
         unknown: dict[str, None] = {}
-        basket = self._frequent(lookup, query.item, unknown)
-        excluded = self._frequent(lookup, query.exclude, unknown)
+        rare: dict[str, None] = {}
+        basket = self._frequent(lookup, query.item, unknown, rare)
+        excluded = self._frequent(lookup, query.exclude, unknown, rare)
+        about = {"unknown_items": list(unknown), "near_spellings": {}, "rare_items": list(rare)}
         order = self._index.best(basket, excluded, query.min_lift)
-        head = self._source | {"unknown_items": list(unknown), "near_spellings": {}}
-        return Listed(head, order, self._encode, RULE_COLUMNS, self._manifest)
+        return Listed(self._source | about, order, self._encode, RULE_COLUMNS, self._manifest)
 
-    def _frequent(self, lookup: Lookup, texts: list[str], unknown: dict[str, None]) -> list[int]:
-        numbers, found = self._numbers, set()
+    def _frequent(
+        self, lookup: Lookup, texts: list[str], unknown: dict[str, None], rare: dict[str, None]
+    ) -> list[int]:
+        """Give the numbers of the items that have rows, and note the other texts."""
+        numbers, found = self._rows.names.numbers, set()
         for text in texts:
-            if text in numbers:
+            if text in numbers:  # The code of a frequent item needs no looking up.
                 found.add(numbers[text])
-            elif codes := lookup.codes(text):
-                found.update([numbers[code] for code in codes if code in numbers])
-            else:
+            elif not (codes := lookup.codes(text)):
                 unknown[text] = None
+            elif not numbers.keys().isdisjoint(codes):
+                found.update(self._rows.names.numbers_of(codes))
+            elif self._manifest.complete or lookup.is_rare(codes):
+                rare[text] = None
         return list(found)
 
     def _encode(self, picks: Picks) -> Sequence[bytes]:

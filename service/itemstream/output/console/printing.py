@@ -24,11 +24,11 @@ class Printer(ExitStack):
     """Prints to standard output. With the formats that programs read, notices go to standard
     error when the context ends, or sooner through `notify`."""
 
-    def __init__(self, settings: OutputSettings) -> None:
+    def __init__(self, settings: OutputSettings, fold_case: bool = False) -> None:
         super().__init__()
         self.printed = 0
         self._settings = settings
-        self._chooser = Chooser(settings)
+        self._chooser = Chooser(settings, fold_case)
         self._unnoticed: list[Manifest] = []
         self._said: set[str] = set()
 

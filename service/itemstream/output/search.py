@@ -9,11 +9,11 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from itemstream.mining.history.item_counts import ItemCounts
 from itemstream.mining.items import folded
 from itemstream.mining.rows import Longs
 
 Match = Literal["exact", "part", "near"]
+HINTS = 5  # How many near spellings are offered for an unknown item.
 _WORD = re.compile(r"\w+")
 _MOST_WORDS = 12
 _NEAR_WORDS = 8
@@ -32,22 +32,21 @@ class Directory:
     def name_of(self, number: int) -> str:
         return self._names.get(self.codes[number]) or self.codes[number]
 
-    def search(self, text: str, items: ItemCounts) -> tuple[Longs, list[Match]]:
+    def search(self, text: str, counts: Longs) -> tuple[Longs, list[Match]]:
         """Give the items in any basket: exact matches, then the others, the most common first.
 
         Near spellings are given only where nothing else is. Both results run side by side.
         """
         self._catch_up()
-        found = present = items.present()
+        found = present = np.flatnonzero(counts)
         words = sorted(set(folded(text).split()), key=len, reverse=True)[:_MOST_WORDS]
         for word in words:
             found = self._holding(word, found)
         if not len(found):
-            found = self._near(_WORD.findall(folded(text))[:_MOST_WORDS], present, items.counts)
+            found = self._near(_WORD.findall(folded(text))[:_MOST_WORDS], present, counts)
             return found, ["near"] * len(found)
-        found = found[np.argsort(-items.counts[found], kind="stable")]
+        found = found[np.argsort(-counts[found], kind="stable")]
         exact = self._holding(f"\n{folded(text)}\n", found).tolist() if words else []
-        exact.sort(key=lambda one: (self.codes[one] != text, self.name_of(one) != text))
         others = found[~np.isin(found, exact)]
         matches: list[Match] = ["exact"] * len(exact)
         matches += ["part"] * len(others)
