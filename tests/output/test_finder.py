@@ -129,10 +129,14 @@ def test_python_means_the_same_item(text, codes):
     assert any("too rare" in notice for notice in result.notices) == is_rare(codes)
 
 
-def test_a_code_of_one_scope_is_not_taken_for_another_letter_case_in_the_next():
-    records = [{"store": "north", "items": ["Tea"]}, {"store": "south", "items": ["tea"]}]
-    rows = itemstream.mine(records, scope_path="store", item="tea", min_count=1).itemsets
-    assert rows["scope"].tolist() == ["south"]
+def test_a_list_takes_the_only_code_in_another_letter_case_but_a_count_does_not(shop):
+    listed = shop.ask("itemsets", scope="south", item="OATS", size=1)
+    assert ([row["items"] for row in listed["rows"]], listed["unknown_items"]) == ([["oats"]], [])
+    counted = shop.ask("count", scope="south", item="OATS")
+    assert (counted["count"], counted["unknown_items"]) == (0, ["OATS"])
+    result = itemstream.mine(SOLD["south"], item="OATS", size=1, min_count=1)
+    assert result.itemsets["label"].tolist() == ["oats"]
+    assert any("taken to mean oats" in notice for notice in result.notices)
 
 
 def test_python_folds_the_text_as_it_folds_the_baskets():

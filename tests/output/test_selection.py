@@ -12,7 +12,7 @@ from itemstream.settings.output import OutputSettings
 from tests.support.reports import naive_score, report_of
 
 NAMES = {"a": "Milk", "b": "Milk", "c": "Tea", "d": "e"}
-MEANT = {"a": "a", "Milk": "ab", "Milk [b]": "b", " tEA": "c", "e": "e", "F": "", "nothing": ""}
+MEANT = {"a": "a", "Milk": "ab", "Milk [b]": "b", " tEA": "c", "e": "e", "F": "f", "nothing": ""}
 KEYS = {
     "score": lambda row: row.score,
     "count": lambda row: row.count,

@@ -63,6 +63,15 @@ class ItemFinder:
         meant = [one for one in named if self.name_of(one) == text] or self._labelled(text) or named
         return list(filter(self.has_seen, meant))
 
+    def codes_to_list(self, text: str) -> list[str]:
+        """Also take the one code that differs only in letter case, as rows show what they hold."""
+        if (codes := self.codes(text)) or self.names.get(self.spelled(text)):
+            return codes
+        present = self.directory().exactly(text, self.items.present())
+        near = {*map(self.items.codes.__getitem__, present.tolist()), *self._dropped}
+        alike = [code for code in near if folded(code) == folded(text)]
+        return alike if len(alike) == 1 else []
+
     def has_seen(self, code: str) -> bool:
         return self.items.count_of(code) > 0 or code in self._dropped
 

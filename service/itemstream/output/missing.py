@@ -33,13 +33,14 @@ class AskedItems:
             return []
         self._knows_all, self._level = isinstance(results, Report), results.manifest.level
         finder = self._finder(results, shown)
-        found = list(map(finder.codes, self._texts))
+        found = list(map(finder.codes_to_list if self._knows_all else finder.codes, self._texts))
         for text, codes in zip(self._texts, found, strict=True):
             for number in shown.numbers_of(codes):
                 self._missing.discard(text)
-                name, is_code = shown.names[number], codes == [finder.spelled(text)]
-                if not is_code and name != text and folded(name) == folded(text):
-                    self._taken[text, name] = None
+                spellings = shown.codes[number], shown.names[number]
+                if text not in spellings and finder.spelled(text) != spellings[0]:
+                    alike = (one for one in spellings if folded(one) == folded(text))
+                    self._taken.update(((text, one), None) for one in alike)
             if codes:
                 self._rare[text] = max(self._rare.get(text, 0), *map(finder.items.count_of, codes))
         if self._missing - self._rare.keys():

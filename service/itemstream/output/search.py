@@ -46,11 +46,16 @@ class Directory:
             found = self._near(_WORD.findall(folded(text))[:_MOST_WORDS], present, counts)
             return found, ["near"] * len(found)
         found = found[np.argsort(-counts[found], kind="stable")]
-        exact = self._holding(f"\n{folded(text)}\n", found).tolist() if words else []
+        exact = self.exactly(text, found).tolist() if words else []
         others = found[~np.isin(found, exact)]
         matches: list[Match] = ["exact"] * len(exact)
         matches += ["part"] * len(others)
         return np.concatenate([np.array(exact, np.int64), others]), matches
+
+    def exactly(self, text: str, among: Longs) -> Longs:
+        """Give the items whose whole name or code is the text, in any letter case."""
+        self._catch_up()
+        return self._holding(f"\n{folded(text)}\n", among)
 
     def _near(self, words: list[str], found: Longs, counts: Longs) -> Longs:
         """Give the items that hold each word, or one a slip or two from it. The nearest lead."""

@@ -81,7 +81,7 @@ async def history(lookup: Lookup, query: asks.HistoryQuery, pace: Pace) -> Histo
 def _about(lookup: Lookup, query: asks.SomeItems) -> dict[str, Any]:
     items = lookup.one_each(query.item)
     named = {"items": items, "names": list(map(lookup.name_of, items))}
-    return lookup.head(query.item) | named
+    return lookup.head(query.item, is_list=False) | named
 
 
 def _listed_count(results: Results, items: list[str]) -> int:

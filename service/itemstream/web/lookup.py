@@ -43,9 +43,10 @@ class Lookup(ItemFinder):
             items.add(codes[0] if codes else self.spelled(text))
         return sorted(items)
 
-    def head(self, texts: Iterable[str]) -> dict[str, Any]:
+    def head(self, texts: Iterable[str], *, is_list: bool = True) -> dict[str, Any]:
         """Give an answer's fields, which name its unknown items, with hints, and its rare ones."""
-        found = {text: self.codes(text) for text in texts}
+        find = self.codes_to_list if is_list else self.codes
+        found = {text: find(text) for text in texts}
         unknown = [text for text, codes in found.items() if not codes]
         return Answer.fields_of(self.report.manifest) | {
             "unknown_items": unknown,

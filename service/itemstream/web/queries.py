@@ -54,7 +54,7 @@ def rules(lookup: Lookup, query: asks.RuleQuery) -> Listed:
     rows, texts = lookup.report.rules, query.item
     wanted = (rows.rules.confidence >= query.min_confidence) & (rows.rules.lift >= query.min_lift)
     if query.consequent:
-        leading_to = rows.names.numbers_of(lookup.codes(query.consequent))
+        leading_to = rows.names.numbers_of(lookup.codes_to_list(query.consequent))
         wanted &= np.isin(rows.rules.consequents, leading_to)
         texts = [*texts, query.consequent]
     order = select_rules(rows, _selection(lookup, query), wanted)
@@ -94,7 +94,9 @@ def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
     ends = listing.rows.take(pairs).items.reshape(-1, 2)
     chosen, most = np.arange(len(pairs)), 2 * len(pairs) if query.wants_all else query.limit
     if query.item:
-        centres = rows.names.numbers_of(code for text in query.item for code in lookup.codes(text))
+        centres = rows.names.numbers_of(
+            code for text in query.item for code in lookup.codes_to_list(text)
+        )
         is_spoke = np.isin(ends, centres).any(axis=1)
         spokes = chosen[is_spoke][: (most + 1) // 2]
         rim = chosen[np.isin(ends, ends[spokes]).all(axis=1) & ~is_spoke]
@@ -118,7 +120,7 @@ def graph(lookup: Lookup, query: asks.GraphQuery) -> tuple[Listed, list[Item]]:
 
 def changes(lookup: Lookup, query: asks.ChangeQuery) -> Listed:
     recent = [one for one in lookup.published.recent_changes if one.snapshot_id > query.after]
-    wanted = [set(lookup.codes(text) or [lookup.spelled(text)]) for text in query.item]
+    wanted = [set(lookup.codes_to_list(text) or [lookup.spelled(text)]) for text in query.item]
     rows = [
         encoded
         for one in recent
@@ -139,5 +141,5 @@ def changes(lookup: Lookup, query: asks.ChangeQuery) -> Listed:
 
 
 def _selection(lookup: Lookup, query: asks.Selecting) -> Selection:
-    codes = list(map(lookup.codes, dict.fromkeys(query.item)))
+    codes = list(map(lookup.codes_to_list, dict.fromkeys(query.item)))
     return Selection(codes=codes, **query.model_dump(include=set(Selection._fields)))
