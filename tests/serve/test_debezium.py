@@ -9,7 +9,7 @@ import pytest
 
 from itemstream.tools.reader import Reader
 from tests.support import oracle
-from tests.support.debezium import debezium, postgres
+from tests.support.debezium import converters, debezium, postgres
 
 PAGE = (Path(__file__).parents[2] / "docs/debezium.md").read_text()
 TABLE, PROPERTIES, COMMAND, BASKETS = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
@@ -40,11 +40,6 @@ def properties_of_forms(registry):
     bare = converters("org.apache.kafka.connect.json.JsonConverter", {"schemas.enable": "false"})
     avro |= BYTES | {"schema.name.adjustment.mode": "avro"}
     return BYTES, bare, avro, bare | FLAT, bare | FLAT_WITH_OP
-
-
-def converters(name, options):
-    suffixes = {"": name} | {f".{option}": value for option, value in options.items()}
-    return {f"{part}.converter{s}": v for part in ("key", "value") for s, v in suffixes.items()}
 
 
 class Shop:

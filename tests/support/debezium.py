@@ -56,6 +56,11 @@ def postgres():
                 process.wait(60)
 
 
+def converters(name, options):
+    suffixes = {"": name} | {f".{option}": value for option, value in options.items()}
+    return {f"{part}.converter{s}": v for part in ("key", "value") for s, v in suffixes.items()}
+
+
 @contextlib.contextmanager
 def debezium(folder, bootstrap_servers, database, connectors):
     """`connectors` gives further properties by topic prefix. Wait for each one's snapshot."""

@@ -1,4 +1,4 @@
-"""Tests records against --where and --cancel-where."""
+"""Tests records against --where, --cancel-where and --ignore-where."""
 
 import fnmatch
 import operator
@@ -8,10 +8,11 @@ from datetime import date
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from itemstream.input.documents import Key, find, key_document, key_text
 from itemstream.mining.items import item_name
+from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import Condition, FieldPath
 
 Lookup = Callable[[FieldPath], list[Any]]
@@ -28,9 +29,10 @@ _RESPELLED = re.compile(r"(-?\d+)\.0+|(true|false)", re.IGNORECASE)
 class Verdict(IntEnum):
     """What becomes of a record or a row. Among the rows of one basket, the highest decides."""
 
-    FILTERED = 0
-    KEPT = 1
-    CANCELLED = 2
+    IGNORED = 0
+    FILTERED = 1  # It does not count, and nor does the basket that it may replace.
+    KEPT = 2
+    CANCELLED = 3
 
 
 def wildcard(pattern: str) -> Callable[[str], object]:
@@ -50,14 +52,14 @@ def values_in(document: Any, key: Key) -> Lookup:
 class Test:
     """A condition holds if any value at its path matches, and PATH!=VALUE if none does."""
 
-    def __init__(self, text: str) -> None:
-        self.condition = Condition.parse(text)
+    def __init__(self, text: str, *, ignores: bool = False) -> None:
+        self.condition = Condition.parse(text, ignores=ignores)
         pattern = item_name(self.condition.pattern)
         self._matches_text = wildcard(pattern)
         self._matches_nothing = pattern in ("", "null")
         self._number = as_number(pattern)
         self._plain = _plain(pattern)
-        self._is_negated = self.condition.operator == "!="
+        self._is_negated = (self.condition.operator == "!=") != ignores
         self._compare = _COMPARISONS.get(self.condition.operator)
         self._matches_again = lru_cache(256, typed=True)(self._matches)
 
@@ -92,24 +94,39 @@ class Test:
 
 
 class Filter:
-    """Every --where must hold, but several PATH=VALUE on one path are alternatives."""
+    """Every --where must hold, but several PATH=VALUE on one path are alternatives.
 
-    def __init__(self, where: Iterable[str], cancel_where: Iterable[str] = ()) -> None:
+    A --cancel-where that matches overrules the other conditions on its own path.
+    """
+
+    def __init__(
+        self,
+        where: Iterable[str],
+        cancel_where: Iterable[str] = (),
+        ignore_where: Iterable[str] = (),
+    ) -> None:
         groups: dict[object, list[Test]] = {}
         for test in map(Test, where):
             condition = test.condition
             key = condition.path if condition.operator == "=" else condition
             groups.setdefault(key, []).append(test)
-        self._groups = list(groups.values())
+        self._groups = [*([Test(text, ignores=True)] for text in ignore_where), *groups.values()]
         self._cancels = list(map(Test, cancel_where))
 
+    @classmethod
+    def of(cls, settings: InputSettings) -> Self:
+        return cls(settings.where, settings.cancel_where, settings.ignore_where)
+
     def judge(self, lookup: Lookup) -> Verdict:
-        if self.failed_by(lookup):
-            return Verdict.FILTERED
+        if failed := self.failed_by(lookup):
+            return Verdict.IGNORED if failed.ignores else Verdict.FILTERED
+        return Verdict.CANCELLED if self.cancels(lookup) else Verdict.KEPT
+
+    def cancels(self, lookup: Lookup, by: FieldPath | None = None) -> bool:
         for test in self._cancels:
-            if test.holds(lookup):
-                return Verdict.CANCELLED
-        return Verdict.KEPT
+            if (by is None or by == test.condition.path) and test.holds(lookup):
+                return True
+        return False
 
     def passing(self, values_at: Lookup) -> list[bool]:
         """Test many members at once. `values_at` gives what a path leads to in each."""
@@ -128,7 +145,8 @@ class Filter:
                 if test.holds(lookup):
                     break
             else:
-                return group[0].condition
+                if not self.cancels(lookup, by=group[0].condition.path):
+                    return group[0].condition
         return None
 
 

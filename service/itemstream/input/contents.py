@@ -23,6 +23,14 @@ class Contents(NamedTuple):
     labels: Sequence[Sequence[Any]] | None = None  # One for each item.
 
 
+def lists_items(document: Any, path: FieldPath) -> bool:
+    """Events that share a schema with orders have null or an empty array for items."""
+    found = find(document, path.steps, takes_single=True)
+    if type(document) is list and path.text == DEFAULT_ITEMS_PATH:
+        found = document
+    return any(one not in (None, "", []) for one in found)
+
+
 class LineContents:
     def __init__(self, settings: InputSettings) -> None:
         def field(text: str | None, flag: str) -> SingleField | None:

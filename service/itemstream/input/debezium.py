@@ -1,19 +1,30 @@
 """Change data capture: what Debezium's records say has happened to a row."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import Any
 
-from itemstream.input.connect import is_wrapped, payload_of
+from itemstream.input.connect import as_date, is_wrapped, payload_of
+from itemstream.input.decoded import Decoded
 from itemstream.input.decoding.decoder import Headers
+from itemstream.input.documents import find
+from itemstream.input.fields import at_keys
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import FieldPath
 
 FROM_DEBEZIUM = "__debezium."  # How its headers start. Intake passes that on as one header.
 _MARKS = "payload", "op", "__op", "__deleted"
-_MOST_DAYS = 100_000
+# What an update has for a large value that it did not change: in text, and in arrays of text, of
+# numbers and of UUIDs.
+UNAVAILABLE = "__debezium_unavailable_value"
+_PLACEHOLDERS = (
+    UNAVAILABLE,
+    [UNAVAILABLE],
+    list(UNAVAILABLE.encode()),
+    ["b68a35a7-17ad-35b3-af2a-ae46edb4545a"],
+)
 
 
 class Change(Enum):
@@ -50,16 +61,17 @@ class ChangeReader:
         start = FieldPath.parse(settings.items_path).steps[:1]
         self._keeps_wrapper = start == ("payload",)
         self._lifts_row = start not in (("payload",), ("after",), ("before",))
-        self._time = settings.time_path and FieldPath.parse(settings.time_path).steps[-1]
+        self._time = settings.time_field
 
     def open(self, document: Any, headers: Headers | None = None) -> tuple[Any, Change | None]:
         """A delete's document has the old row for the new, of which only the key is true."""
         is_row = bool(headers and FROM_DEBEZIUM in headers)
         wrapper = document if is_wrapped(document) else None
-        content, change = self._open(payload_of(document) if wrapper else document, is_row)
-        return wrapper | {
-            "payload": content
-        } if wrapper and self._keeps_wrapper else content, change
+        payload = payload_of(wrapper, self._time) if wrapper else document
+        content, change = self._open(payload, is_row)
+        if wrapper and self._keeps_wrapper:
+            content = wrapper | {"payload": content}
+        return content, change
 
     def _open(self, document: Any, is_row: bool) -> tuple[Any, Change | None]:
         if type(document) is not dict:
@@ -89,12 +101,33 @@ class ChangeReader:
         return document, Change.UPDATE if operation == "u" else None
 
     def _read_date(self, row: dict[Any, Any]) -> None:
-        """A column of dates comes as days since 1970, which would pass for seconds."""
-        if type(days := row.get(self._time)) is int and 0 <= days < _MOST_DAYS:
-            row[self._time] = date(1970, 1, 1) + timedelta(days)
+        """Without a schema, only its size tells a column of dates from one of times."""
+        if self._time in row:
+            row[self._time] = as_date(row[self._time])
 
 
-def require_no_change(change: Change | None) -> None:
+def require_values(records: Decoded, paths: Iterable[FieldPath]) -> None:
+    """Refuse the records in which a path leads to, or through, a placeholder."""
+    for path in paths:
+        keys = tuple(takewhile(lambda step: type(step) is str, path.steps))
+        values = at_keys(records.documents, FieldPath(path.text, keys))
+        if values is None:
+            values = [next(iter(find(one, keys)), None) for one in records.documents]
+        if keys and any(one in values for one in _PLACEHOLDERS):
+            records.each(_require_value, values, [path] * len(values))
+
+
+def _require_value(value: Any, path: FieldPath) -> None:
+    if value in _PLACEHOLDERS:
+        raise RefusedError(
+            Reason.UNAVAILABLE_VALUE,
+            f"The update has Debezium's placeholder at {path.text!r}, as PostgreSQL leaves out a "
+            "large value that did not change. So the basket stays as it was, with none of this "
+            "update. Run ALTER TABLE ... REPLICA IDENTITY FULL, and later ones will be whole.",
+        )
+
+
+def require_no_change(change: Change | None, document: Any = None) -> None:
     """Refuse what cannot be applied without an id."""
     if change is Change.DELETE:
         raise RefusedError(
@@ -103,8 +136,10 @@ def require_no_change(change: Change | None) -> None:
             "its key names.",
         )
     if change is Change.UPDATE:
+        field = "__op" if "__op" in document else "op"
         raise RefusedError(
             Reason.UPDATE,
             "The record updates a row, which would then count twice. Name the table's primary key "
-            "with --id-path, or choose among the changes with --where, as in --where op=c.",
+            "with --id-path. Or, to count each row as it was inserted or as the snapshot found it, "
+            f"set --where {field}=c --where {field}=r.",
         )

@@ -9,6 +9,7 @@ from itemstream.input.conditions import Filter, values_in
 from itemstream.input.documents import Key, brief, describe, find
 from itemstream.input.extraction import Extraction
 from itemstream.input.hints import IdHints
+from itemstream.input.record_hints import RecordHints
 from itemstream.input.rejections import Reason
 from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import Condition, FieldPath
@@ -28,7 +29,7 @@ class RecordCounts:
         self.filtered = 0
         self.rejected: Counter[Reason] = Counter()
         self._settings = settings
-        self._filter = Filter(settings.where)
+        self._filter = Filter.of(settings)
         self._examples: dict[Reason, str] = {}
         self._filtered_example = ""
 
@@ -42,10 +43,10 @@ class RecordCounts:
         if extraction.emptied and not self._filtered_example:
             self._filtered_example = _why_emptied(self._settings, extraction.itemless)
         if extraction.filtered_records and not self._filtered_example:
-            document, key = extraction.filtered_records[0]
+            document, key = next(iter(extraction.filtered_records.values()))
             condition, found = why_filtered(self._filter, document, key)
             self._filtered_example = (
-                f"--where {condition} found {found or 'nothing'} in {describe(document)}."
+                f"{condition.as_flag} found {found or 'nothing'} in {describe(document)}."
             )
             if condition.compares and any(
                 map(looks_like_base64, values_in(document, key)(condition.path))
@@ -100,12 +101,13 @@ class Diagnosis:
         self._settings = settings
         self._tally = RecordCounts(settings)
         self._warn_after = 1
-        self._hints = IdHints()
+        self._id_hints, self._record_hints = IdHints(), RecordHints(settings)
 
     def observe(
         self, values: Sequence[bytes | None], keys: Sequence[bytes | None], extraction: Extraction
     ) -> None:
-        if hint := self._hints.observe(extraction.events):
+        hints = self._id_hints.observe(extraction.events), *self._record_hints.observe(extraction)
+        for hint in filter(None, hints):
             logger.warning("%s", hint)
         for rejection in extraction.rejections:
             if rejection.reason is Reason.TRUNCATE:

@@ -1,5 +1,6 @@
 """Parses a record's value, and follows paths into it."""
 
+import re
 import reprlib
 from codecs import BOM_UTF8
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ Key = Any  # Its bytes, or its document if it had a registry's framing, or None.
 MAX_DEPTH = 200  # The parser's own limit.
 _KEYS_SHOWN = 30
 _MOST_DIGITS = 1000
+_STRUCT = re.compile(rb"Struct\{(\w+=.*)\}", re.DOTALL)  # As Connect's StringConverter writes it.
 _brief = reprlib.Repr()
 _brief.maxstring, _brief.maxlevel = 80, 2
 
@@ -60,7 +62,7 @@ def key_document(key: Key) -> dict[str, Any]:
     """Give a structured key where a path such as @key.id finds it, less any schema around it."""
     if type(key) is bytes:
         try:
-            key = from_json(key)
+            key = _fields_of(struct[1]) if (struct := _STRUCT.fullmatch(key)) else from_json(key)
         except ValueError:
             raise RefusedError(
                 Reason.WRONG_TYPE,
@@ -68,6 +70,10 @@ def key_document(key: Key) -> dict[str, Any]:
                 f"{KEY} alone.",
             ) from None
     return {KEY: payload_of(key) if is_wrapped(key) else key}
+
+
+def _fields_of(struct: bytes) -> dict[str, str]:
+    return dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", struct.decode()))
 
 
 def as_json(value: Any) -> Any:

@@ -27,7 +27,8 @@ class Extraction:
     accepted: Longs  # For each row of `events`, the index of its record.
     rejections: list[Rejection]  # In order of index.
     filtered_indexes: list[int]
-    filtered_records: list[tuple[Any, Key]]  # Those that failed --where, decoded to say why.
+    filtered_records: dict[int, tuple[Any, Key]]  # Those that failed a filter, to say why.
+    retractions: int  # The cancellations, deletes and tombstones.
     itemless: Sequence[Any] = ()  # Some documents of which --item-where left nothing, likewise.
 
     @property
@@ -76,6 +77,7 @@ class Columns:
         batch, faults = encoder.finish(self._numbered)
         refusals = {index: why.at(index) for index, why in faults.items()} | self.refusals
         self.counts[list(refusals)] = self.retracts[list(refusals)] = False
+        retractions = int(self.retracts.sum() - self.retracts[list(self.filtered)].sum())
         emptied = self.counts & (batch.rows.lengths == 0) & bool(nets or settings.item_where)
         self.counts &= ~emptied
         self.retracts |= emptied & bool(settings.id_path)
@@ -93,8 +95,9 @@ class Columns:
             events, accepted = _after_tombstones(events, moves), accepted.repeat(1 + moves)
         rejections = [refusals[index] for index in sorted(refusals)]
         filtered = sorted([*self.filtered, *np.flatnonzero(emptied).tolist()])
-        examples = list(self.filtered.values()), self.itemless
-        return Extraction(events, accepted, rejections, filtered, *examples)
+        return Extraction(
+            events, accepted, rejections, filtered, self.filtered, retractions, self.itemless
+        )
 
     def _events(self, settings: InputSettings, batch: Batch) -> Events:
         events = Events(batch, self.times)

@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from itemstream.input.conditions import Filter, Verdict, values_in
-from itemstream.input.contents import BasketContents, LineContents
-from itemstream.input.debezium import Change, ChangeReader, may_hold_changes, require_no_change
+from itemstream.input.connect import as_date
+from itemstream.input.contents import BasketContents, LineContents, lists_items
+from itemstream.input.debezium import (
+    Change,
+    ChangeReader,
+    may_hold_changes,
+    require_no_change,
+    require_values,
+)
 from itemstream.input.decoded import Decoded
 from itemstream.input.decoding.decoder import Decoder, Headers
 from itemstream.input.documents import Key
@@ -21,6 +28,7 @@ from itemstream.input.rejections import Reason, RefusedError
 from itemstream.input.times import TimeReader
 from itemstream.mining.rows import Longs
 from itemstream.settings.input import InputSettings
+from itemstream.settings.paths import FieldPath
 
 _AT_ONCE = 500  # So many documents stay in the processor's cache while their fields are read.
 
@@ -30,23 +38,24 @@ class Extractor:
         def field(text: str | None, flag: str) -> SingleField | None:
             return None if text is None else SingleField(text, flag, settings.max_item_length)
 
-        def id_field(texts: Sequence[str], flag: str) -> IdField | None:
-            return IdField(texts, flag, settings.max_item_length) if texts else None
-
         self._settings = settings
         self._decoder = decoder or Decoder()
         self._changes = ChangeReader(settings)
         self._contents = (LineContents if settings.basket_path else BasketContents)(settings)
-        self._basket = id_field(settings.basket_path, "--basket-path")
+        self._items = FieldPath.parse(settings.items_path)
+        basket = settings.basket_path
+        self._basket = IdField(basket, "--basket-path", settings) if basket else None
         self._scope = field(settings.scope_path, "--scope-path")
-        self._id = id_field(settings.id_path, "--id-path")
+        self._id = IdField.of(settings)
         self._version = field(settings.version_path, "--version-path")
         self._time = field(settings.time_path, "--time-path")
-        self._filter = Filter(settings.where, settings.cancel_where)
+        self._filter, self._tested = Filter.of(settings), settings.tested_paths()
+        self._kinds = Filter(kinds) if (kinds := settings.event_conditions()) else None
+        quantities = None if basket else settings.beside_items(settings.quantity_path)
+        self._fields = settings.field_paths(of_items=False)
+        self._counted = [self._items, *filter(None, [quantities])]
         self._reads_key = any(path.in_key for path in settings.field_paths())
-        self._picks_changes = any(
-            path.steps[-1:] in (("op",), ("__op",)) for path in settings.tested_paths()
-        )
+        self._picks_changes = any(path.is_operation for path in self._tested)
         self.times = TimeReader(settings.zone, settings.time_format)
         self._encoder = Encoder(settings)
 
@@ -65,11 +74,16 @@ class Extractor:
             records, changes = self._decode(raw, headers[part])
             if changes:
                 records = self._apply_changes(columns, records, changes)
+                changed = records.where([index in changes for index in records.indexes])
+                require_values(changed, self._fields)
             records = records.unrefused()
-            if self._settings.where or self._settings.cancel_where:
-                records = self._apply_filter(columns, records)
+            if self._tested:
+                records = self._apply_filter(columns, records, changes)
             if changes and not self._id and not self._picks_changes:
-                records.each(require_no_change, map(changes.get, records.indexes))
+                kinds = map(changes.get, records.indexes)
+                records.each(require_no_change, kinds, records.documents)
+            if self._id or self._picks_changes:  # A flattened update may not show that it is one.
+                require_values(records, self._counted)
             if records:
                 self._count(columns, records)
             columns.number_items(part, self._settings, self._encoder)
@@ -122,7 +136,7 @@ class Extractor:
         is_delete = [changes.get(index) is Change.DELETE for index in records.indexes]
         if not self._id:  # A delete that has a value may yet be filtered, and so not be rejected.
             pairs = zip(is_delete, records.documents, strict=True)
-            is_delete = [one and (doc is None or not self._settings.where) for one, doc in pairs]
+            is_delete = [one and (doc is None or not self._tested) for one, doc in pairs]
         deletes = records.where(is_delete)
         if self._id:
             ids = deletes.each(self._id.of_delete, deletes.documents, deletes.keys, or_="")
@@ -141,19 +155,33 @@ class Extractor:
             columns.moves[deletes.places] = False
         return records.where([not one for one in is_delete])
 
-    def _apply_filter(self, columns: Columns, records: Decoded) -> Decoded:
+    def _apply_filter(
+        self, columns: Columns, records: Decoded, changes: dict[int, Change]
+    ) -> Decoded:
         """Deal with the records that are cancelled or filtered, and give the others."""
         verdicts = records.each(self._filter.judge, map(values_in, records.documents, records.keys))
         if verdicts.count(Verdict.KEPT) == len(records):
             return records
-        filtered, kept, cancelled = (
+        ignored, filtered, kept, cancelled = (
             records.where([one is verdict for one in verdicts]) for verdict in Verdict
         )
-        filtered.put(columns.filtered, list(zip(filtered.documents, filtered.keys, strict=True)))
+        for some in ignored, filtered:
+            some.put(columns.filtered, list(zip(some.documents, some.keys, strict=True)))
+        if self._id and self._kinds:
+            facts = filtered.documents, filtered.keys, map(changes.get, filtered.indexes)
+            filtered = filtered.where(filtered.on_trial().each(self._takes_out, *facts))
         # Other kinds of event share the topic, and need have no id or scope.
         self._retract(columns, filtered.on_trial())
         self._retract(columns, cancelled)
         return kept
+
+    def _takes_out(self, document: Any, key: Key, change: Change | None) -> bool:
+        """Another kind of event that lists no items, such as "shipped", leaves its basket alone."""
+        if change is Change.UPDATE or lists_items(document, self._items):
+            return True
+        assert self._kinds is not None
+        lookup = values_in(document, key)
+        return not self._kinds.failed_by(lookup) or self._filter.cancels(lookup)
 
     def _retract(self, columns: Columns, records: Decoded) -> None:
         if not (self._id and records):
@@ -189,6 +217,8 @@ class Extractor:
     def _order(self, columns: Columns, records: Decoded) -> None:
         if self._time:
             values = self._time.values(records)
+            if self._time.path.in_key:
+                values = list(map(as_date, values))
             if (times := self.times.all_at_once(values)) is None:
                 times = np.array(records.each(self.times.milliseconds, values, or_=-1), np.int64)
             sent = columns.times[records.places]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_json
 
+from itemstream.input.connect import as_date
 from itemstream.input.decoded import Decoded
 from itemstream.input.documents import (
     Key,
@@ -21,9 +23,11 @@ from itemstream.input.documents import (
 )
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.mining.items import item_name
+from itemstream.settings.input import InputSettings
 from itemstream.settings.paths import KEY, FieldPath
 
 _CONTROL = re.compile(rb"[\x00-\x1f]")
+_FEW_DIGITS = re.compile(r"0|[1-9][0-9]{0,4}")
 
 
 def at_keys(documents: Sequence[Any], path: FieldPath) -> Sequence[Any] | None:
@@ -107,35 +111,54 @@ class _IdPart(SingleField):
 class IdField:
     """The id of a record, or of a line's basket. One of several parts is a JSON list of them."""
 
-    def __init__(self, texts: Sequence[str], flag: str, max_length: int) -> None:
-        self._parts = [_IdPart(text, flag, max_length) for text in texts]
+    def __init__(self, texts: Sequence[str], flag: str, settings: InputSettings) -> None:
+        self._parts = [_IdPart(text, flag, settings.max_item_length) for text in texts]
+        self._are_times = [
+            not part.path.in_key and part.path.steps[-1] == settings.time_field
+            for part in self._parts
+        ]
+
+    @classmethod
+    def of(cls, settings: InputSettings) -> Self | None:
+        return cls(settings.id_path, "--id-path", settings) if settings.id_path else None
 
     def names(self, records: Decoded) -> list[str]:
-        return joined([part.names(records) for part in self._parts])
+        return self._joined([part.names(records) for part in self._parts])
 
     def name(self, document: Any, key: Key) -> str:
-        return joined([[part.spelled(part.value(document, key))] for part in self._parts])[0]
+        return self._name_of([part.value(document, key) for part in self._parts])
 
     def of_delete(self, document: Any, key: Key) -> str:
         """A delete's other fields may be invented, so they are read only if it has no key."""
         if key is not None:
-            return joined([[self._in_key(part, key)] for part in self._parts])[0]
+            return self._name_of([self._in_key(part, key) for part in self._parts])
         if document is None:
             raise RefusedError(Reason.MISSING_PATH, "The tombstone has no key to name an id.")
         return self.name(document, key)
 
-    def _in_key(self, part: _IdPart, key: Key) -> str:
+    def _name_of(self, values: Sequence[Any]) -> str:
+        pairs = zip(self._parts, values, strict=True)
+        return self._joined([[part.spelled(value)] for part, value in pairs])[0]
+
+    def _joined(self, columns: Sequence[list[str]]) -> list[str]:
+        """A row's time may have been read as a date, where its key still has a count of days."""
+        pairs = zip(columns, self._are_times, strict=True)
+        return joined([list(map(_dated, names)) if is_time else names for names, is_time in pairs])
+
+    def _in_key(self, part: _IdPart, key: Key) -> Any:
         if part.path.in_key:
-            return part.spelled(part.value(None, key))
-        fields = _structure(key)
-        if type(fields) is dict:
-            for found in _found_in(fields, part.path):
-                return part.spelled(found)
+            return part.value(None, key)
+        held = _structure(key)
+        if type(held) is dict:
+            for found in _found_in(held, part.path):
+                return found
         elif len(self._parts) > 1:
-            if type(fields) is list and len(fields) == len(self._parts):
-                return part.spelled(fields[self._parts.index(part)])
+            if type(held) is list and len(held) == len(self._parts):
+                return held[self._parts.index(part)]
+        elif type(held) not in (bytes, list):
+            return held
         elif type(key) is not bytes or not (_needs_hex(key) or _CONTROL.search(key.strip())):
-            return part.spelled(key_text(key))
+            return key_text(key)
         raise RefusedError(
             Reason.WRONG_TYPE,
             f"The key {brief(key)} of a tombstone or a delete is neither an id as text nor an "
@@ -155,6 +178,11 @@ def is_structured(key: Key) -> bool:
     return type(_structure(key)) is dict
 
 
+@lru_cache(1024)
+def _dated(name: str) -> str:
+    return str(as_date(int(name))) if _FEW_DIGITS.fullmatch(name) else name
+
+
 def _found_in(fields: Any, path: FieldPath) -> Iterator[Any]:
     """Look for a field of the value in the key, which may have only its last name."""
     for steps in (path.steps, path.steps[-1:]) if type(fields) is dict else ():
@@ -162,11 +190,12 @@ def _found_in(fields: Any, path: FieldPath) -> Iterator[Any]:
 
 
 def _structure(key: Key) -> Any:
-    if type(key) is bytes and not key.lstrip().startswith((b"{", b"[")):
-        return None
+    """Give the object, the array or the wrapped value that a key holds, or else the key."""
+    if type(key) is bytes and not key.lstrip().startswith((b"{", b"[", b"Struct{")):
+        return key
     with suppress(RefusedError):  # An id may be in braces and yet no JSON, as a GUID often is.
         return key_document(key)[KEY]
-    return None
+    return key
 
 
 def _needs_hex(key: bytes) -> bool:

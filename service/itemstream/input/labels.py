@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from itemstream.input.debezium import UNAVAILABLE
 from itemstream.input.documents import as_json
 from itemstream.mining.batch import Batch
 from itemstream.mining.items import item_name
@@ -19,7 +20,7 @@ def newest_labels(items: Iterable[Any], labels: Iterable[Any], batch: Batch) -> 
     given = {
         item: label
         for item, label in zip(items, labels, strict=True)
-        if (type(label) is str and label.strip()) or type(label) is int
+        if (type(label) is str and label.strip() not in ("", UNAVAILABLE)) or type(label) is int
     }
     spelled = {item_name(as_json(item)): label for item, label in given.items()}
     newest = {

@@ -52,12 +52,10 @@ class Outgoing:
 
     def __init__(self, settings: InputSettings) -> None:
         self.filtered = 0
-        self._filter = Filter(settings.where)
+        self._filter = Filter.of(settings)
         self._changes = ChangeReader(settings)
-        self._id = None
-        if settings.id_path:
-            self._id = IdField(settings.id_path, "--id-path", settings.max_item_length)
-        self._must_parse = bool(settings.where or settings.id_path)
+        self._id = IdField.of(settings)
+        self._must_parse = bool(settings.tested_paths() or settings.id_path)
         self._reads_key = any(path.is_key for path in settings.field_paths())
         if self._reads_key and settings.id_path not in ((), (KEY,)):
             raise UsageError(
@@ -78,7 +76,7 @@ class Outgoing:
         key, passes = None, True
         try:
             document, _ = self._changes.open(parse(record.value))
-            passes = self._filter.judge(values_in(document, record.key)) != Verdict.FILTERED
+            passes = self._filter.judge(values_in(document, record.key)) >= Verdict.KEPT
             if self._id:
                 key = self._id.name(document, record.key).encode()
         except RefusedError:

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     INVALID_QUANTITY = "invalid_quantity"
     UPDATE = "update"
     TRUNCATE = "truncate"
+    UNAVAILABLE_VALUE = "unavailable_value"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Writes a basket from a file as the JSON that the same paths would read it from."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -22,6 +23,8 @@ class Shape:
         self._quantity = settings.records.beside_items(settings.records.quantity_path)
         self._label = settings.records.beside_items(settings.records.label_path)
         has_more = self._paths or self._quantity or self._label
+        # Among events, a filtered basket retracts only if it has an item. No reader counts false.
+        self._uncounted = {Verdict.FILTERED: [False]} if settings.records.event_conditions() else {}
         self._is_plain = settings.records.items_path == DEFAULT_ITEMS_PATH and not has_more
 
     def records(self, baskets: Baskets) -> Iterator[Record]:
@@ -31,16 +34,24 @@ class Shape:
             keys = (
                 one.encode() for path, one in zip(self._paths, fields, strict=True) if path.is_key
             )
-            counted = list(dict.fromkeys(items)) if baskets.verdicts[row] == Verdict.KEPT else None
-            value = self._value(counted, fields, baskets.labels or {})
+            if (verdict := baskets.verdicts[row]) == Verdict.KEPT:
+                value = self._value(*self._cleaned(items, baskets.labels or {}), fields)
+            else:
+                value = self._value(self._uncounted.get(verdict), {}, fields)
             yield Record(baskets.lines[row], value, next(keys, None))
 
-    def _value(
-        self, items: list[str] | None, fields: Sequence[str], labels: Mapping[str, str]
-    ) -> bytes:
-        if items and self._clean:
+    def _cleaned(
+        self, items: list[str], labels: Mapping[str, str]
+    ) -> tuple[list[str], Mapping[str, str]]:
+        items = list(dict.fromkeys(items))
+        if self._clean:
             labels = {self._clean(item): labels[item] for item in items if item in labels}
             items = list(filter(None, map(self._clean, items)))
+        return items, labels
+
+    def _value(
+        self, items: list[Any] | None, labels: Mapping[str, str], fields: Sequence[str]
+    ) -> bytes:
         if self._is_plain:
             return to_json({DEFAULT_ITEMS_PATH: items})
         document = {} if items is None else nested(self._items_path.steps, items)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from itemstream.input.documents import describe
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.mining.rows import Longs
+from itemstream.settings.input import DAYS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -105,7 +106,9 @@ class TimeReader:
                 if least <= value < most:
                     return value * 1000 // per_second
         text = _text(value)
-        if self._pattern and not isinstance(value, date):
+        if self._pattern == DAYS and not isinstance(value, date):
+            moment = datetime(1970, 1, 1) + timedelta(int(text))
+        elif self._pattern and not isinstance(value, date):
             moment = datetime.strptime(text, self._pattern)
         elif "-" in text or not _NUMBER.fullmatch(text):
             moment = _from_iso(text)
@@ -132,7 +135,9 @@ def _text(value: Any) -> str:
 
 
 def _from_iso(text: str) -> datetime:
-    return datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace("/", "-"))
+    text = text.upper().replace(" UTC", "Z").replace("/", "-")
+    is_date = len(text) == len("2025-03-04Z")  # Debezium adds the Z, though a date has no zone.
+    return datetime.fromisoformat(text.removesuffix("Z") if is_date else text)
 
 
 def _from_unix_time(text: str) -> int:

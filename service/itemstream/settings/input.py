@@ -9,10 +9,11 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from itemstream.settings.base import Placeholder, SettingsGroup
-from itemstream.settings.paths import Condition, FieldPath
+from itemstream.settings.paths import Condition, FieldPath, Step
 from itemstream.settings.timezone import Timezone
 
 DEFAULT_ITEMS_PATH = "items"
+DAYS = "days"  # As --time-format.
 Conditions = Annotated[tuple[str, ...], Placeholder("PATH=VALUE")]
 Paths = Annotated[tuple[str, ...], Placeholder("PATH")]
 
@@ -64,7 +65,9 @@ class InputSettings(SettingsGroup):
         "time is the Kafka timestamp.",
     )
     time_format: str | None = Field(
-        None, description="A strptime pattern for times in another form, such as %d/%m/%Y %H:%M."
+        None,
+        description="A strptime pattern for times in another form, such as %d/%m/%Y %H:%M, or "
+        "days for a count of days since 1970.",
     )
     timezone: Timezone = "UTC"
     where: Conditions = Field(
@@ -79,6 +82,11 @@ class InputSettings(SettingsGroup):
     )
     cancel_where: Conditions = Field(
         (), description="A record that matches retracts the basket or line with its id."
+    )
+    ignore_where: Conditions = Field(
+        (),
+        description="A record that matches neither counts nor retracts its id, as in "
+        "event=shipped.",
     )
     max_record_bytes: int = Field(4_000_000, ge=1, description="A larger record is rejected.")
     # The upper limits let any one basket fit in a record of the batch log.
@@ -120,7 +128,7 @@ class InputSettings(SettingsGroup):
     def _check_path(cls, text: str | None) -> str | None:
         return None if text is None else FieldPath.parse(text).text
 
-    @field_validator("where", "item_where", "cancel_where")
+    @field_validator("where", "item_where", "cancel_where", "ignore_where")
     @classmethod
     def _check_conditions(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(str(Condition.parse(text)) for text in texts)
@@ -128,8 +136,8 @@ class InputSettings(SettingsGroup):
     @field_validator("time_format")
     @classmethod
     def _check_time_format(cls, pattern: str | None) -> str | None:
-        if pattern is None:
-            return None
+        if pattern is None or pattern == DAYS:
+            return pattern
         sample = datetime(2001, 2, 3, tzinfo=UTC)
         with suppress(ValueError, re.error):
             if datetime.strptime(sample.strftime(pattern), pattern).date() == sample.date():
@@ -200,8 +208,22 @@ class InputSettings(SettingsGroup):
         """Whether records with the same key always have the same id."""
         return bool(self.id_path) and all(FieldPath.parse(text).in_key for text in self.id_path)
 
+    @property
+    def time_field(self) -> Step | None:
+        """The last step of --time-path, by which a row and its key both name that column."""
+        return FieldPath.parse(self.time_path).steps[-1] if self.time_path else None
+
+    def event_conditions(self) -> list[str]:
+        """Give the --where that tell kinds of event apart, and not states of one basket.
+
+        That shows in the field's name, or in a --cancel-where on the same field.
+        """
+        cancelling = {Condition.parse(text).path for text in self.cancel_where}
+        paths = {text: Condition.parse(text).path for text in self.where}
+        return [text for text, one in paths.items() if one.is_kind_of_event or one in cancelling]
+
     def tested_paths(self) -> list[FieldPath]:
-        conditions = map(Condition.parse, self.where + self.cancel_where)
+        conditions = map(Condition.parse, self.where + self.cancel_where + self.ignore_where)
         return list(dict.fromkeys(condition.path for condition in conditions))
 
     def field_paths(self, *, of_items: bool = True) -> list[FieldPath]:
@@ -251,6 +273,7 @@ class InputSettings(SettingsGroup):
             "basket_path": _stored(self.basket_path),
             "quantity_path": self.quantity_path,
             "item_where": sorted(set(self.item_conditions())) or None,
+            "ignore_where": sorted(set(self.ignore_where)) or None,
         }
 
 

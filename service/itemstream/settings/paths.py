@@ -20,6 +20,7 @@ _CONDITION = re.compile(r"(?P<path>.+?)(?P<operator>!=|==?)(?P<value>.*)", re.DO
 _COMPARISON = re.compile(
     r"(?P<path>[^=]*[^=<>!])(?P<operator>[<>]=?)(?P<value>\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*)"
 )
+_KIND_OF_EVENT = re.compile(r"(event(_?name)?|type|kind|action|topic)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,16 @@ class FieldPath:
         return self.steps[:1] == (KEY,)
 
     @property
+    def is_operation(self) -> bool:
+        """Whether it leads to Debezium's letter for the kind of change."""
+        return self.steps[-1:] in (("op",), ("__op",))
+
+    @property
+    def is_kind_of_event(self) -> bool:
+        """Whether its name says what happened, as `event_type` does, and not how an order is."""
+        return bool(_KIND_OF_EVENT.search(self.text))
+
+    @property
     def column(self) -> str:
         """The column that the path names in a table."""
         return self.text.replace("\\.", ".")
@@ -77,9 +88,10 @@ class Condition:
     path: FieldPath
     operator: str  # One of =, !=, <, <=, > and >=.
     pattern: str
+    ignores: bool = False  # It is an --ignore-where, which a record fails by matching.
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, *, ignores: bool = False) -> Self:
         match = _COMPARISON.fullmatch(text) or _CONDITION.fullmatch(text)
         if not match or match["path"].endswith(("<", ">", "!")):
             raise UsageError(
@@ -88,7 +100,11 @@ class Condition:
                 "quotes around it, or the shell takes > and < for itself."
             )
         operator = match["operator"].replace("==", "=")
-        return cls(FieldPath.parse(match["path"]), operator, match["value"].strip())
+        return cls(FieldPath.parse(match["path"]), operator, match["value"].strip(), ignores)
+
+    @property
+    def as_flag(self) -> str:
+        return f"--{'ignore-' * self.ignores}where {self}"
 
     @property
     def compares(self) -> bool:

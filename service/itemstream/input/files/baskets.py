@@ -70,7 +70,7 @@ def as_events(
     if settings.id_path:
         ids = joined([names(path, "--id-path") for path in settings.id_path])
         columns |= {"ids": ids, "retracts": ~is_kept}
-        accepted[:] = True
+        accepted = baskets.verdicts != Verdict.IGNORED
     if settings.time_path:
         columns["times"] = np.array(column(settings.time_path, times.milliseconds, now))
     if settings.version_path:
@@ -79,7 +79,7 @@ def as_events(
         columns["labels"] = newest_labels(labels.keys(), labels.values(), baskets.batch)
     accepted[list(refusals)] = False
     events = Events(baskets=baskets.batch, **columns)
-    rejected = [row for row in sorted(refusals) if baskets.verdicts[row] != Verdict.FILTERED]
+    rejected = [row for row in sorted(refusals) if baskets.verdicts[row] >= Verdict.KEPT]
     return (
         events if accepted.all() else events.take(np.flatnonzero(accepted)),
         [refusals[row].at(row) for row in rejected],

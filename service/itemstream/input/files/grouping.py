@@ -39,13 +39,13 @@ def group(lines: LineItems, report: InputReport) -> Iterator[Baskets]:
     database.run(
         "create table baskets as select key, scope, min(line) as first, max(verdict) as verdict, "
         f"arg_max(line, verdict * {_LAST_LINE} - line) as lead, "
-        f"count_if(item <> '' and verdict <> {Verdict.FILTERED}) as size "
+        f"count_if(item <> '' and verdict >= {Verdict.KEPT}) as size "
         f"from {lines.rows} where key <> '' group by key, scope"
     )
     _skip_notes(lines, report)
     counts = dict(
         database.rows(
-            f"select item, count(*) from {lines.rows} where verdict <> {Verdict.FILTERED} "
+            f"select item, count(*) from {lines.rows} where verdict >= {Verdict.KEPT} "
             "group by item order by min(line)"
         )
     )

@@ -143,7 +143,7 @@ class LineItems:
             return
         # Blank cells in other columns are harmless, as one row of a basket speaks for it.
         records = self.settings.records
-        paths = [Condition.parse(text).path for text in records.where]
+        paths = [Condition.parse(text).path for text in records.where + records.ignore_where]
         paths += [FieldPath.parse(records.scope_path)] if records.scope_path else []
         places = {self._places[one] for one in paths if not one.is_key} - {
             *self._filled,
@@ -171,22 +171,31 @@ class LineItems:
 
     def _verdict(self, report: InputReport) -> str:
         """Give an expression for a row's verdict. Each column can be judged apart."""
-        records, cases = self.settings.records, []
+        records = self.settings.records
+        kinds = {Condition.parse(text).path for text in records.event_conditions()}
+        tests = {one: "false" for one in Verdict if one is not Verdict.KEPT}
+        is_other_event = "false"
         for number, path in enumerate(records.tested_paths()):
             values = self._judge(path, report)
-            for verdict in (Verdict.FILTERED, Verdict.CANCELLED):
+            for verdict in filter(values.get, tests):
                 self.database.store(name := f"{verdict.name}{number}", value=values[verdict])
-                cases.append((verdict, f"when {self.fields[path]} in (from {name}) then {verdict}"))
-        whens = " ".join(when for _, when in sorted(cases))
-        return f"case {whens} else {Verdict.KEPT} end" if cases else f"{Verdict.KEPT}"
+                tests[verdict] += (test := f" or {self.fields[path]} in (from {name})")
+                if verdict is Verdict.FILTERED and path in kinds:
+                    is_other_event += test
+        tests[Verdict.IGNORED] += (
+            f" or ({is_other_event}) and c{self._item} = '' and not ({tests[Verdict.CANCELLED]})"
+        )
+        whens = " ".join(f"when {test} then {verdict}" for verdict, test in tests.items())
+        return f"case {whens} else {Verdict.KEPT} end"
 
     def _judge(self, path: FieldPath, report: InputReport) -> dict[Verdict, list[str]]:
-        where, cancels = (
+        records = self.settings.records
+        own = [
             [text for text in texts if Condition.parse(text).path == path]
-            for texts in (self.settings.records.where, self.settings.records.cancel_where)
-        )
-        conditions, column = Filter(where, cancels), self.fields[path]
-        compares = any(Condition.parse(text).compares for text in where + cancels)
+            for texts in (records.where, records.cancel_where, records.ignore_where)
+        ]
+        conditions, column = Filter(*own), self.fields[path]
+        compares = any(Condition.parse(text).compares for texts in own for text in texts)
         values: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
         query = f"select {column}, count(*) from {self.rows} group by all order by min(line)"
         for value, count in self.database.rows(query):
@@ -196,9 +205,7 @@ class LineItems:
             lookup = {path: [value]}.__getitem__
             values[conditions.judge(lookup)].append(value)
             # Lines that go on as records are filtered again, and reported then.
-            if (
-                condition := conditions.failed_by(lookup)
-            ) and not self.settings.records.basket_path:
+            if (condition := conditions.failed_by(lookup)) and not records.basket_path:
                 report.note_filtered(condition, brief(value), count)
         return values
 
@@ -211,7 +218,7 @@ class LineItems:
         for key in self.keys:
             for line, item, cell in self.database.rows(
                 f"select line, item, c{key} from {self.rows} where c{key} in (from missing) "
-                f"and item <> '' and verdict <> {Verdict.FILTERED} order by line limit 1"
+                f"and item <> '' and verdict >= {Verdict.KEPT} order by line limit 1"
             ):
                 name = self._header.names[key]
                 leaving = flag("where", f"{name}!={cell}" if cell else f"{name}=*")

@@ -13,6 +13,7 @@ from itemstream.input.files.records import Record
 from itemstream.input.files.report import InputReport
 from itemstream.input.files.sources import PART_ROWS, Data, Source
 from itemstream.input.files.text import FileError
+from itemstream.input.record_hints import RecordHints
 from itemstream.input.rejections import Reason
 from itemstream.settings.files import FileSettings
 
@@ -58,14 +59,16 @@ def _events(
         events, rejections = as_events(baskets, settings.records, now)
         report.note_rejections(rejections, baskets.lines)
         yield events
-    extractor, where = Extractor(settings.records), Filter(settings.records.where)
+    extractor, where = Extractor(settings.records), Filter.of(settings.records)
+    hints = RecordHints(settings.records)
     for part in _parts(source.records):
         lines, values, keys = zip(*part, strict=True)
         extraction = extractor.read(values, keys, [now] * len(part))
         report.note_rejections(extraction.rejections, lines)
-        for document, _ in extraction.filtered_records:
+        for document, _ in extraction.filtered_records.values():
             condition, found = why_filtered(where, document, None)
             report.note_filtered(condition, found or f"nothing in {describe(document)}")
+        report.warnings += hints.observe(extraction)
         report.emptied += extraction.emptied
         yield extraction.events
 

@@ -116,7 +116,7 @@ class InputReport:
             is_nearly_all = values.total() >= 9 * max(self.rows - values.total(), self.baskets)
             yield (
                 logging.WARNING if is_nearly_all else logging.INFO,
-                f"Filtered {counted(values.total(), 'row')}: --where {condition} found {found}.",
+                f"Filtered {counted(values.total(), 'row')}: {condition.as_flag} found {found}.",
             )
         yield from ((logging.WARNING, warning) for warning in self._doubts())
 

@@ -15,10 +15,11 @@ from itemstream.tools.preview.trial import Sample
 Flags = dict[str, list[str]]  # The paths to give, by setting.
 
 _MOST_READINGS = 5
-_REPEATABLE = "basket_path", "id_path", "where", "item_where", "cancel_where"
+_REPEATABLE = "basket_path", "id_path", "where", "item_where", "cancel_where", "ignore_where"
 # The given flags that an offer keeps. Filters go first, as the others need fit only what passes.
 _KEPT = [
     ["where"],
+    ["ignore_where"],
     ["item_where"],
     ["scope_path"],
     ["id_path"],

@@ -9,6 +9,7 @@ from itemstream.input.extraction import Extraction
 from itemstream.input.files.questions import flag
 from itemstream.input.files.report import counted
 from itemstream.input.hints import IdHints
+from itemstream.input.record_hints import RecordHints
 from itemstream.settings.input import InputSettings
 from itemstream.settings.items import ItemSettings
 from itemstream.tools.preview.guessing import (
@@ -25,7 +26,7 @@ from itemstream.tools.preview.trial import Basket, Sample
 _BASKETS_SHOWN = 10
 _ITEMS_SHOWN = 12
 _PATHS_SHOWN = 40
-_FILTERS = "where", "item_where", "cancel_where"
+_FILTERS = "where", "item_where", "cancel_where", "ignore_where"
 
 
 def report(
@@ -39,6 +40,7 @@ def report(
         yield counts.explain("\n  ")
     if hint := IdHints().observe(extraction.events):
         yield hint
+    yield from RecordHints(settings).observe(extraction)
     yield from _baskets("The given flags", baskets, extraction, settings)
     found = survey(sample)
     if scope := shared_by(found, sample, settings):
