@@ -4,7 +4,7 @@ metadata:
   name: itemstream
 spec:
   maxUnavailable: 1
-  # Pods that wait for Kafka are not ready, and must not block the draining of a node.
+  # Pods that cannot finish starting are not ready, and must not block the draining of a node.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

@@ -51,6 +51,25 @@ def test_readiness_waits_for_every_part_and_leaves_liveness_alone():
     assert health.ready()
 
 
+def test_once_started_it_is_ready_through_every_wait_until_it_stops():
+    health = Health()
+    health.set_ready(False, "restoring", part="miner")
+    health.set_ready(True, part="intake")
+    health.set_ready(False, "waiting for the schema registry", part="intake")
+    assert not health.ready()
+
+    health.set_ready(True, part="miner")
+    health.set_ready(False, "restoring", part="miner")
+    assert health.ready()
+    assert not health.working()
+    assert health.working().reason == "restoring; waiting for the schema registry"
+    assert health.working().reason in health.ready().reason
+
+    health.set_stopping()
+    assert not health.ready()
+    assert health.ready().reason == "stopping"
+
+
 def test_a_beat_shows_in_the_metrics():
     before = time.time()
     Health().beat("miner")

@@ -12,6 +12,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 
 from itemstream.client import group
+from itemstream.web.status import status_of
 from tests.support.protos import Protos
 from tests.support.registry import StandIn, avro_bytes, frame
 
@@ -155,13 +156,14 @@ def test_intake_outlasts_an_outage_in_its_group_and_rejects_nothing(
         asked = len(gate.requests)
         service.wait_for(lambda: len(gate.requests) >= asked + 4, "over 7 s of retries")
 
-        assert "waiting for the schema registry" in service.health.ready().reason
-        assert service.health.alive()
+        stale = status_of(service.latest, service.health, "main").stale
+        assert "waiting for the schema registry" in stale
+        assert service.health.ready()
         assert members() == before
         gate.fault = None
         check(service.snapshot(30), baskets, count=1)
 
-    service.wait_until_ready()
+    service.wait_for(service.health.working, "intake to go on")
     assert not service.metric("schema_registry_waiting")
     assert not service.metric("recoveries_total", stage="intake")
     assert not deployment.rows(deployment.names.rejected)

@@ -1,6 +1,8 @@
 """Reports fed by a real miner, and real servers in front of them."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import httpx
@@ -9,6 +11,7 @@ from itemstream.monitoring.health import Health
 from itemstream.output.latest import LatestReports
 from itemstream.output.manifest import Coverage
 from itemstream.output.reporter import Reporter
+from itemstream.serve.service import serve
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.views import ViewSettings
@@ -43,11 +46,12 @@ class Feed:
 
 
 class Site:
-    """A ready instance's HTTP side, on a free port."""
+    """An instance's HTTP side, on a free port."""
 
-    def __init__(self, latest=None, served=None, **settings):
+    def __init__(self, latest=None, served=None, is_ready=True, **settings):
         self.latest, self.health = latest or LatestReports(), Health()
-        self.health.set_ready(True)
+        if is_ready:
+            self.health.set_ready(True)
         self.served = served or Served(dict.fromkeys(self.latest.folds_case, ViewSettings()))
         http = HttpSettings(http_port=0, **settings)
         self.server = start(http, self.latest, self.health, self.served)
@@ -68,3 +72,20 @@ class Site:
     def close(self):
         self.client.close()
         self.server.close()
+
+
+class Service(Site):
+    """The whole service on threads of the test run, with its HTTP side."""
+
+    def __init__(self, settings):
+        views = settings.counting.all
+        super().__init__(LatestReports(dict.fromkeys(views, False)), Served(views), is_ready=False)
+        self.stop, self._thread = threading.Event(), ThreadPoolExecutor(1)
+        arguments = settings, self.latest, self.health, self.stop, self.url
+        self._outcome = self._thread.submit(serve, *arguments)
+
+    def close(self):
+        self.stop.set()
+        self._thread.shutdown()
+        super().close()
+        self._outcome.result()

@@ -111,7 +111,8 @@ class Instance:
         return eventually(holds, lambda: f"{what}:\n{self.log}", seconds, interval=0.1)
 
     def wait_until_ready(self):
-        self.wait_for(lambda: self.get("/readyz")[0] == 200, "readiness", seconds=180)
+        """Wait until it is ready and waits for nothing, so also for the end of any restore."""
+        self.wait_for(lambda: self.get("/readyz") == (200, "ready\n"), "readiness", seconds=180)
         return self
 
     def wait_for_log(self, text):

@@ -62,7 +62,8 @@ def test_on_loopback_another_sites_name_gets_no_item_names(site):
         assert statuses(site, OPEN, {"Host": host}) == {200}
 
 
-def test_probes_follow_health_and_give_the_reason(site):
+def test_probes_follow_health_and_give_the_reason(new_site):
+    site = new_site(is_ready=False)
     site.health.set_ready(False, "waiting for a broker")
     ready = site.get("/readyz")
     assert (ready.status_code, ready.text) == (503, "waiting for a broker\n")

@@ -248,6 +248,17 @@ def test_it_says_plainly_when_results_are_missing_partial_or_stale(page, new_sit
     expect(page.locator("#detail .bars div")).to_have_count(1)
 
 
+def test_it_says_that_a_store_is_being_restored(page, shop):
+    page.goto(f"{shop.url}/#scope=north")
+    expect(page.locator("#pulse b")).to_have_text("Live")
+    latest = shop.site.latest
+    latest.placement.homes, latest.placement.own = {"main": [0]}, [0]
+    latest.drop("north")
+    expect(page.locator("#trouble")).to_contain_text("out of date. The counts are being restored")
+    page.reload()
+    expect(page.locator("#notices")).to_contain_text("The counts are being restored")
+
+
 def test_a_phone_with_the_token_sees_another_instances_scope_without_scrolling_sideways(
     page, new_site
 ):

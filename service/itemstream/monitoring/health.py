@@ -34,6 +34,8 @@ class Health:
         self._lock = threading.Lock()
         self._beats: dict[str, float] = {}
         self._parts: dict[str, Verdict] = {}
+        self._started: set[str] = set()  # The parts that have been ready.
+        self._is_stopping = False
 
     def beat(self, loop_name: str) -> None:
         """Note that a loop went round, or made progress in a long step. It is watched from now."""
@@ -42,9 +44,14 @@ class Health:
         metrics.LOOP_PROGRESS.labels(loop_name).set_to_current_time()
 
     def set_ready(self, ready: bool, reason: str = "", *, part: str = "service") -> None:
-        """Say whether one part of the instance can serve, and if not, what it is waiting for."""
+        """Say whether one part of the instance is at work, and if not, what it is waiting for."""
         with self._lock:
             self._parts[part] = Verdict(ready, reason)
+            if ready:
+                self._started.add(part)
+
+    def set_stopping(self) -> None:
+        self._is_stopping = True
 
     def alive(self) -> Verdict:
         """Fail once any loop has stood still for too long, which only a restart can mend."""
@@ -58,9 +65,24 @@ class Health:
         return Verdict(not stalls, "; ".join(stalls) or "alive")
 
     def ready(self) -> Verdict:
-        """Pass when the instance is alive and every part that has spoken is ready."""
+        """Pass from the end of the start until the stop, while the instance is alive.
+
+        A part that waits later on does not keep it from answering, and only shows in the reason.
+        """
+        if working := self.working():
+            return working
+        with self._lock:
+            has_started = bool(self._parts) and self._started == self._parts.keys()
+        if has_started and not self._is_stopping and self.alive():
+            return Verdict(True, f"ready, but held up: {working.reason}")
+        return working
+
+    def working(self) -> Verdict:
+        """Pass when the instance is alive and no part of it waits for anything."""
         if not (alive := self.alive()):
             return alive
+        if self._is_stopping:
+            return Verdict(False, "stopping")
         with self._lock:
             if not self._parts:
                 return Verdict(False, "starting")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
+from itemstream.output.placement import Placement
 from itemstream.output.records import Manifest, is_of_earlier_window, of_newest_definition
 from itemstream.settings.views import MAIN_VIEW
 from itemstream.views.past.timeline import Timeline
@@ -114,6 +115,8 @@ class LatestReports:
     ) -> None:
         self.folds_case = folds_case or {MAIN_VIEW: False}
         self.clock = clock
+        self.placement = Placement()
+        self.on_release: list[Callable[[], None]] = []
         self._lock = threading.Lock()
         self._manifests: dict[str, dict[str, Manifest]] = defaultdict(dict)
         self._published: dict[tuple[str, str], Published] = {}
@@ -166,6 +169,11 @@ class LatestReports:
         """Stop answering for a scope. It stays listed, since another instance will take it up."""
         with self._lock:
             self._published.pop((view, scope), None)
+
+    def release(self) -> None:
+        """Have the readers let go of what they keep from earlier reports, as some are obsolete."""
+        for let_go in self.on_release:
+            let_go()
 
     def note_manifest(self, manifest: Manifest) -> None:
         """Learn of any scope's snapshot, and so of the instance that answers for it."""

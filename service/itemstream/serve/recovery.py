@@ -5,6 +5,7 @@ happened. So what the clients do not retry by themselves is not retried in place
 decides where work resumes.
 """
 
+import gc
 import logging
 import time
 import traceback
@@ -82,6 +83,7 @@ def keep_trying(attempt: Callable[[], Result], stage: StageHealth) -> Result | N
         metrics.RECOVERIES.labels(stage.name).inc()
         stage.not_ready("recovering from an error")
         stage.stop.wait(min(0.25 * 2 ** min(in_a_row, 8), _LONGEST_PAUSE_SECONDS))
+        gc.collect()  # Its clients have closed by now, and only cycles hold the dropped state.
     return None
 
 

@@ -70,7 +70,7 @@ def serve(
             read_back = partial(read_back_changes, kafka, latest, stop)
             threading.Thread(target=read_back, name="changes", daemon=True).start()
             stop.wait()
-            health.set_ready(False, "stopping")
+            health.set_stopping()
             _finish(stages)
     finally:
         stop.set()

@@ -13,7 +13,6 @@ from itemstream.output.records import RuleRow
 from itemstream.web import history as counting
 from itemstream.web import parameters as asks
 from itemstream.web import queries, replies
-from itemstream.web.cache import Cache
 from itemstream.web.lists import as_csv, respond
 from itemstream.web.pace import Pace
 from itemstream.web.replies import ItemsPage, Page, Paged, Problem
@@ -35,7 +34,7 @@ def new_api(latest: LatestReports, health: Health, served: Served, pace: Pace) -
         dependencies=[Security(token)],
         responses={"default": {"model": Problem, "description": "No answer, and why."}},
     )
-    sources, suggesters = Sources(latest, served, pace), Cache[Suggester]()
+    sources = Sources(latest, health, served, pace)
 
     @api.get("/status")
     async def status(query: Annotated[asks.Scoped, Query()]) -> replies.Status:
@@ -92,7 +91,7 @@ def new_api(latest: LatestReports, health: Health, served: Served, pace: Pace) -
     async def goes_with(query: Annotated[asks.BasketQuery, Query()]) -> Response:
         """Items to add to a basket, each with the best rule from part of that basket."""
         lookup = await sources.at_once(query)
-        report, manifest = lookup.report, lookup.report.manifest
+        report, manifest, suggesters = lookup.report, lookup.report.manifest, sources.suggesters
         key = manifest.view, manifest.scope, query.during and manifest.window_start, query.sort
         is_cold = suggesters.find(key, report) is None
         if query.format == "csv" or (is_cold and manifest.rows > _CHEAP_ITEMSETS):

@@ -24,7 +24,7 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Elsewhere(Exception):
-    """The scope is known, but this instance does not mine it."""
+    """The scope is another instance's to answer for."""
 
     def __init__(self, served_by: str | None) -> None:
         self.served_by = served_by
@@ -42,10 +42,10 @@ class Peers:
 
     async def ask(self, owner: str | None, target: bytes, is_forwarded: bool) -> Response:
         if owner in (None, self._access.own_url) or is_forwarded:
-            raise _unavailable(
-                "No instance answers for this scope just now: it is moving, or being restored. If "
-                "that lasts, give each instance an --http-url of its own.",
-                owner,
+            raise Refusal.for_now(
+                "No instance answers for this scope just now, as it is moving. If that lasts, "
+                "give each instance an --http-url of its own.",
+                served_by=owner,
             )
         failure = "it is not an instance's address"
         if owner and ORIGIN.fullmatch(owner):
@@ -56,10 +56,10 @@ class Peers:
                 failure = str(error) or "timed out"
             except (EOFError, KeyError, ValueError, asyncio.LimitOverrunError):
                 failure = "its reply was not understood"
-        raise _unavailable(
+        raise Refusal.for_now(
             f"The scope is mined at {owner}, which gave no answer ({failure}). Try again shortly, "
             "or ask there. If that lasts, check that instance's --http-url and token.",
-            owner,
+            served_by=owner,
         )
 
     async def _fetch(self, owner: str, target: bytes) -> Response:
@@ -118,7 +118,3 @@ async def _read_reply(reader: asyncio.StreamReader) -> Response:
         {name: headers[name] for name in _PASSED_BACK if name in headers},
         "text/csv" if is_csv else "application/json",
     )
-
-
-def _unavailable(detail: str, owner: str | None) -> Refusal:
-    return Refusal(503, detail, served_by=owner, headers={"Retry-After": "2"})

@@ -17,6 +17,8 @@ class Problem(Record):
     """The cause, and what to do about it."""
     served_by: str | None = None
     """The instance that last answered for the scope, if this one cannot."""
+    restoring: str | None = None
+    """How far the scope's restore has come, if that is the cause."""
 
 
 class Refusal(Exception):
@@ -26,11 +28,19 @@ class Refusal(Exception):
         detail: str,
         *,
         served_by: str | None = None,
+        restoring: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
         self._status = status
-        self._problem = Problem(detail=detail, served_by=served_by)
+        self._problem = Problem(detail=detail, served_by=served_by, restoring=restoring)
         self._headers = headers
+
+    @classmethod
+    def for_now(
+        cls, detail: str, *, served_by: str | None = None, restoring: str | None = None
+    ) -> "Refusal":
+        headers = {"Retry-After": "2"}
+        return cls(503, detail, served_by=served_by, restoring=restoring, headers=headers)
 
     @classmethod
     def of_parameters(cls, errors: Sequence[Mapping[str, Any]]) -> "Refusal":

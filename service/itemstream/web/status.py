@@ -18,8 +18,8 @@ def status_of(latest: LatestReports, health: Health, view: str) -> Status:
         _mined(span) / (span[-1].at - span[0].at) for span in spans if span[-1].at > span[0].at
     ]
     silence = latest.clock() - samples[-1].at if samples else 0
-    if not (ready := health.ready()):
-        stale = f"The service is not ready: {ready.reason}."
+    if not (working := health.working()):
+        stale = f"The service is held up: {working.reason}."
     elif silence > SILENCE_SECONDS:
         stale = f"Mining has been held up for {silence:.0f} s."
     elif spans and _is_behind(spans[-1]):

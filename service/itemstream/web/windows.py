@@ -79,6 +79,10 @@ class OtherWindows:
         self._worker: threading.Thread | None = None
         self._pace = Pace(_CPU_SHARE)
 
+    def forget(self) -> None:
+        """Any thread may call it."""
+        self._cache = Cache[_Mined]()
+
     async def during(self, current: Published, moment: str, settings: MiningSettings) -> Published:
         """Give the window that holds a moment, as of the scope's newest snapshot."""
         manifest, timeline = current.report.manifest, current.timeline
@@ -110,9 +114,7 @@ class OtherWindows:
         if task := self._waiting.get(key):
             with suppress(TimeoutError):
                 return await asyncio.wait_for(asyncio.shield(task), WAIT_SECONDS)
-        raise Refusal(
-            503, "That window is still being mined. Ask again.", headers={"Retry-After": "2"}
-        )
+        raise Refusal.for_now("That window is still being mined. Ask again.")
 
     async def _keep(
         self, key: Key, version: object, names: int, job: Callable[[], _Mined]
@@ -122,12 +124,13 @@ class OtherWindows:
             self._worker = threading.Thread(target=self._work, name="windows", daemon=True)
             self._worker.start()
         began, outcome = time.monotonic(), Future[_Mined]()
+        cache = self._cache  # If that is forgotten meanwhile, this window goes with it.
         self._jobs.put((job, outcome))
         try:
             mined = await asyncio.wrap_future(outcome)
         finally:
             del self._waiting[key]
-        self._cache.put(key, version, mined, names, time.monotonic() - began)
+        cache.put(key, version, mined, names, time.monotonic() - began)
         return mined
 
     def _work(self) -> None:

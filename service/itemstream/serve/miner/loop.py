@@ -87,11 +87,12 @@ class MinerLoop:
         if partitions.has_changed:
             partitions.has_changed, self._is_busy = False, True
             for view, reader in self._readers.items():
-                reader.assign([task for task in partitions.tasks() if task.name == view])
+                reader.assign(partitions.tasks(view))
         wait = min(max(self._schedule.due_at - time.monotonic(), 0), _IDLE_POLL_SECONDS)
         if len(self._readers) > 1:  # While one waits, what comes for the others lies unread.
             wait = 0 if self._is_busy else min(wait, _IDLE_POLL_SECONDS / 4) / len(self._readers)
-        self._is_busy = sum(reader.poll(wait) for reader in self._readers.values()) > 0
+        polled = [one.poll(partitions.tasks(view), wait) for view, one in self._readers.items()]
+        self._is_busy = any(polled)
         return None
 
     @contextmanager
@@ -165,13 +166,18 @@ class MinerLoop:
         partitions, tasks = self._partitions, self._partitions.tasks()
         if partitions.missing is None:
             return
-        restoring = partitions.missing + len({one.partition for one in tasks if not one.can_answer})
-        if restoring:
+        is_restored = self._latest.placement.is_restored
+        unrestored = {one.partition for one in tasks if not is_restored(one.name, one.partition)}
+        if restoring := partitions.missing + len(unrestored):
             self._stage.not_ready("restoring")
+        elif not all(reader.knows_other_scopes() for reader in self._readers.values()):
+            self._stage.not_ready("reading the manifests")
         else:
             self._stage.ready()
         if not partitions.missing and not partitions.has_changed:
-            self._progress.miner = {view: one.reached() for view, one in self._readers.items()}
+            self._progress.miner = {
+                view: one.reached(partitions.tasks(view)) for view, one in self._readers.items()
+            }
         times = (since for task in tasks for since in task.unpublished_since.values())
         self._progress.unpublished_since = since = min(times, default=None)
         show_progress(tasks, restoring, len(partitions) + partitions.missing - restoring, since)

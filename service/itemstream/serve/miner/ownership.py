@@ -1,12 +1,21 @@
 """Keeps an instance's place among the miners, however long the mining itself takes."""
 
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import Any
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, errors
 
 from itemstream.client.group import Assignment, GroupMember
 from itemstream.errors import StopRequestedError
+from itemstream.output.placement import Placement
+
+_CLIENT_ID = "itemstream@"
+
+
+def client_id_of(url: str | None) -> str:
+    """Name a member after its API. A manifest names only who had a partition before a restore."""
+    return _CLIENT_ID + (url or "")
 
 
 class Ownership:
@@ -15,9 +24,10 @@ class Ownership:
     So a restore neither gets the instance thrown out nor holds up the others' rebalance.
     """
 
-    def __init__(self, member: GroupMember, admin: KafkaAdminClient) -> None:
+    def __init__(self, member: GroupMember, admin: KafkaAdminClient, placement: Placement) -> None:
         self._member = member
         self._admin = admin
+        self._placement = placement
         self._assignment: Assignment | None = None
         self._claims: dict[int, Assignment] | None = None
         self._error: Exception | None = None
@@ -36,14 +46,8 @@ class Ownership:
         assignment = self._assignment
         if assignment is None or not self._member.holds(assignment):
             return False
-        group_id, member_id = assignment.member.group_id, assignment.member.member_id
-        group = self._admin.describe_groups([group_id])[group_id]
-        own = (
-            one["member_assignment"] for one in group["members"] if one["member_id"] == member_id
-        )
-        return group["group_state"] == "Stable" and any(
-            partition in topic["partitions"] for one in own for topic in one["assigned_partitions"]
-        )
+        owner = self._members(assignment).get(partition)
+        return owner is not None and owner["member_id"] == assignment.member.member_id
 
     def close(self) -> None:
         self._closed.set()
@@ -59,11 +63,39 @@ class Ownership:
                     kept = (self._claims or {}) if earlier and assignment.follows(earlier) else {}
                     numbers = [one.partition for one in assignment.partitions]
                     self._claims = {number: kept.get(number, assignment) for number in numbers}
+                    self._placement.own, knows_owners = numbers, False
                     while member.holds(assignment):
                         self._check()
+                        knows_owners = knows_owners or self._learn_owners(assignment)
                         member.consumer.poll(200)
         except Exception as error:  # The stage raises it, and so it takes the usual path.
             self._error = error
+
+    def _learn_owners(self, assignment: Assignment) -> bool:
+        """Tell the API which instances have the other partitions. Say whether the broker knew."""
+        members = {}
+        with suppress(errors.KafkaError):
+            members = self._members(assignment)
+        self._placement.owners = {
+            partition: url
+            for partition, member in members.items()
+            if partition not in self._placement.own
+            and (url := member["client_id"].partition(_CLIENT_ID)[2])
+        }
+        return bool(members)
+
+    def _members(self, assignment: Assignment) -> dict[int, dict[str, Any]]:
+        """Give each partition's member as the broker knows it, or none during a rebalance."""
+        group_id = assignment.member.group_id
+        group = self._admin.describe_groups([group_id])[group_id]
+        if group["group_state"] != "Stable":
+            return {}
+        return {
+            partition: member
+            for member in group["members"]
+            for topic in member["member_assignment"]["assigned_partitions"]
+            for partition in topic["partitions"]
+        }
 
     def _check(self) -> None:
         if self._closed.is_set():

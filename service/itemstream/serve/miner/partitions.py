@@ -1,6 +1,8 @@
 """The log partitions that this instance mines. Each is taken, and recovers, by itself."""
 
+import gc
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -53,14 +55,16 @@ class Partitions(dict[int, Owned]):
         self._claims: dict[int, Assignment] | None = None
         self._failures: dict[int, int] = {}
         self._retry_at: dict[int, float] = {}
+        self._free_at = math.inf  # When to free what was dropped or replaced.
 
     @property
     def missing(self) -> int | None:
         """How many it should have and has not. None until it has joined its group."""
         return None if self._claims is None else len(self._claims.keys() - self.keys())
 
-    def tasks(self) -> list[Task]:
-        return [task for owned in self.values() for task in owned.tasks.values()]
+    def tasks(self, view: str | None = None) -> list[Task]:
+        tasks = (task for owned in self.values() for task in owned.tasks.values())
+        return [task for task in tasks if view in (None, task.name)]
 
     def follow_claims(self) -> None:
         tried: set[int] = set()
@@ -71,7 +75,7 @@ class Partitions(dict[int, Owned]):
                 logger.info("This instance mines the log partitions %s.", sorted(claims))
             for number in [one for one, owned in self.items() if claims.get(one) != owned.since]:
                 self.drop(number)
-            now = time.monotonic()
+            self._free_memory(now := time.monotonic())
             wanted = [
                 n for n in claims.keys() - self.keys() - tried if self._retry_at.get(n, 0) <= now
             ]
@@ -85,14 +89,16 @@ class Partitions(dict[int, Owned]):
     def follow_catalog(self) -> None:
         catalog = self._catalog.current
         for task in self.tasks():
-            if task.catalog is not catalog and task.partition in self and not task.follow(catalog):
-                with self.recovering(task.partition):
-                    self._replace(task)
+            if task.catalog is not catalog and task.partition in self:
+                self._free_at = 0
+                if not task.follow(catalog):
+                    with self.recovering(task.partition):
+                        self._replace(task)
 
     def replay_for_times(self) -> None:
         """Replay each view that came from an older checkpoint, once the API can answer from it."""
         for task in self.tasks():
-            if task.view.lacks_times and task.view.is_live and task.partition in self:
+            if task.partition in self and task.view.lacks_times and task.view.is_live:
                 answered = (
                     self._latest.published(one, task.name) for one in task.view.scopes.shown
                 )
@@ -111,7 +117,8 @@ class Partitions(dict[int, Owned]):
             self.drop(number)
             self._failures[number] = failures = self._failures.get(number, 0) + 1
             pause = min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS)
-            self._retry_at[number] = time.monotonic() + pause
+            # Until its producer has closed, that holds the error, and so the unsent snapshots.
+            self._retry_at[number] = self._free_at = time.monotonic() + pause
             if number in (self._ownership.claims() or {}):
                 metrics.RECOVERIES.labels(self._stage.name).inc()
                 logger.warning("Log partition %d goes back to its last commit. %s", number, error)
@@ -120,24 +127,38 @@ class Partitions(dict[int, Owned]):
         self._failures.pop(number, None)
 
     def drop(self, number: int) -> None:
+        self._latest.placement.drop(number)
         if owned := self.pop(number, None):
-            self.has_changed = True
+            self.has_changed, self._free_at = True, 0
             owned.publisher.close()
             self._schedule.forget(lambda key: key.partition == number)
             for view, task in owned.tasks.items():
                 for scope in task.scopes_answered:
                     self._latest.drop(scope, view)
+                task.close()
 
     def close(self) -> None:
         for number in list(self):
             self.drop(number)
+        self._latest.release()
+
+    def _free_memory(self, now: float) -> None:
+        for task in self.tasks():
+            if task.inherited and task.restore.is_done:  # The old task's snapshots are gone too.
+                task.inherited, self._free_at = set(), 0
+        if self._free_at <= now:
+            self._free_at = math.inf
+            self._latest.release()
+            # Caches and clients have cycles, and Python seldom looks at objects as old as these.
+            gc.collect()
 
     def _replace(self, old: Task) -> None:
         """Begin one view again, while the partition's others go on."""
         [new] = self._new_tasks(old.partition, old.name)
-        new.inherited = old.scopes_answered if old.can_answer else None
+        new.inherited, self._free_at = old.scopes_answered, 0
         self._schedule.forget(lambda key: (key.partition, key.view) == (old.partition, old.name))
         self[old.partition].tasks[old.name], self.has_changed = new, True
+        old.close()
 
     def _take(self, number: int, since: Assignment) -> None:
         # Taking the id fences whoever has it, so a claim that may have lapsed is not enough.

@@ -21,11 +21,11 @@ class ViewReader:
         self, consumer: KafkaConsumer, names: Names, homes: Collection[int], latest: LatestReports
     ) -> None:
         self._consumer, self._names, self._homes, self._latest = consumer, names, homes, latest
-        self._tasks: list[Task] = []
         self._timestamps: dict[int, int] = {}
+        self._unread = consumer.end_offsets([TopicPartition(names.snapshots, n) for n in homes])
 
     def assign(self, tasks: list[Task]) -> None:
-        consumer, names, self._tasks = self._consumer, self._names, tasks
+        consumer, names = self._consumer, self._names
         elsewhere = set(self._homes) - {task.partition for task in tasks}
         manifests = {TopicPartition(names.snapshots, number) for number in elsewhere}
         unread = manifests - consumer.assignment()
@@ -36,7 +36,17 @@ class ViewReader:
         for task in tasks:
             seek(consumer, names.log, task.stream)
 
-    def poll(self, seconds: float) -> bool:
+    def knows_other_scopes(self) -> bool:
+        """Tell whether it has read the manifests that the other homes had when it was made."""
+        consumer = self._consumer
+        self._unread = {
+            where: end
+            for where, end in self._unread.items()
+            if where in consumer.assignment() and (consumer.position(where, 0) or 0) < end
+        }
+        return not self._unread
+
+    def poll(self, tasks: list[Task], seconds: float) -> bool:
         """Hand on what has come, and say whether there was anything."""
         consumer = self._consumer
         polled = consumer.poll(1000 * seconds)
@@ -46,16 +56,16 @@ class ViewReader:
                 continue
             for record in filter(lambda record: record.value, records):
                 self._latest.note_manifest(parse_record(Manifest, record.value, where.topic))
-        for task in self._tasks:
+        for task in tasks:
             feed(consumer, self._names.log, task.stream, polled)
             task.advance()
             hold_back(consumer, self._names.log, task.stream)
         return bool(polled)
 
-    def reached(self) -> list[Reached]:
+    def reached(self, tasks: list[Task]) -> list[Reached]:
         return [
             Reached(self._log(n), offset, self._timestamps.get(n, 0), task.records_per_offset)
-            for task in self._tasks
+            for task in tasks
             for n, offset in task.stream.positions.items()
         ]
 

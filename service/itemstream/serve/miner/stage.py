@@ -1,6 +1,6 @@
 """Puts the miner's parts together."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 
 from kafka import KafkaAdminClient
@@ -20,7 +20,7 @@ from itemstream.output.driver import Round
 from itemstream.serve.instance import Instance
 from itemstream.serve.miner.gauges import show_progress, show_sizes, show_views
 from itemstream.serve.miner.loop import Chores, MinerLoop
-from itemstream.serve.miner.ownership import Ownership
+from itemstream.serve.miner.ownership import Ownership, client_id_of
 from itemstream.serve.miner.partitions import Partitions
 from itemstream.serve.miner.planner import Planner
 from itemstream.serve.miner.publisher import Publisher
@@ -55,7 +55,12 @@ class MinerStage:
 
     def run(self) -> None:
         kafka, names, instance = self._settings.kafka, self._names, self._instance
+        schedule, latest, stage = self._schedule, instance.latest, self._stage
         self._check_topics()
+        latest.placement.homes = {
+            name: homes(instance.generation, view.definition())
+            for name, view in self._settings.counting.all.items()
+        }
         with ExitStack() as stack:
             stack.callback(show_views, [], self._names_of)
             stack.callback(show_sizes, [])
@@ -64,17 +69,16 @@ class MinerStage:
                 name: ViewReader(
                     stack.enter_context(new_consumer(kafka, **FETCH)),
                     self._names_of[name],
-                    homes(instance.generation, view.definition()),
-                    instance.latest,
+                    numbers,
+                    latest,
                 )
-                for name, view in self._settings.counting.all.items()
+                for name, numbers in latest.placement.homes.items()
             }
             timeout = self._settings.service.session_timeout_seconds
-            member = GroupMember(
-                kafka, names.miner_group, self._watch.partitions(names.log), timeout
-            )
-            ownership = stack.enter_context(closing(Ownership(member, self._admin)))
-            schedule, latest, stage = self._schedule, instance.latest, self._stage
+            log, client_id = self._watch.partitions(names.log), client_id_of(instance.url)
+            member = GroupMember(kafka, names.miner_group, log, timeout, client_id=client_id)
+            ownership = Ownership(member, self._admin, latest.placement)
+            stack.callback(ownership.close)
             partitions = Partitions(
                 ownership, self._fence, self._new_tasks, instance.catalog, schedule, latest, stage
             )
@@ -102,7 +106,11 @@ class MinerStage:
 
     def _new_tasks(self, partition: int, view: str | None) -> list[Task]:
         plans = self._planner.plans(partition, view, self._stage.check)
-        return [Task(plan, self._schedule, self._stage, self._instance.progress) for plan in plans]
+        latest, progress = self._instance.latest, self._instance.progress
+        for plan in plans:  # So that the scopes are listed while they are restored.
+            for manifest in sorted(plan.published, key=lambda one: one.snapshot_id):
+                latest.note_manifest(manifest)
+        return [Task(one, self._schedule, self._stage, progress, latest.placement) for one in plans]
 
     def _check_topics(self) -> None:
         outputs = (

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,10 @@ from itemstream.monitoring import metrics
 from itemstream.monitoring.health import StageHealth
 from itemstream.output.driver import ViewDriver
 from itemstream.output.manifest import Provenance
+from itemstream.output.placement import Placement
 from itemstream.output.records import Manifest
 from itemstream.serve.miner.checkpoints import Checkpoints
+from itemstream.serve.miner.restore import Restore
 from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.progress import Progress
 from itemstream.settings.views import MAIN_VIEW, ViewSettings
@@ -57,19 +60,25 @@ class Task:
     """After any error it may hold what was never committed, so it is dropped and made anew."""
 
     def __init__(
-        self, plan: TaskPlan, schedule: Schedule[ScopeKey], stage: StageHealth, progress: Progress
+        self,
+        plan: TaskPlan,
+        schedule: Schedule[ScopeKey],
+        stage: StageHealth,
+        progress: Progress,
+        placement: Placement,
     ) -> None:
         self.name, self.partition = plan.provenance.view, plan.provenance.log_partition or 0
         self.unpublished_since: dict[str, float] = {}  # By scope, on the wall clock.
         self.catalog = plan.catalog
-        # If it takes over from a task with other categories: the scopes that were answered for.
-        self.inherited: set[str] | None = None
+        # While it takes over from another task: the scopes that were answered for.
+        self.inherited: set[str] = set()
+        tell = partial(placement.note_step, self.name, self.partition)
+        self.restore = Restore(plan.label, stage, tell)
         self._label, self._restore_to = plan.label, plan.restore_to
         self._checkpoints = plan.checkpoints
-        self._schedule, self._stage, self._progress = schedule, stage, progress
+        self._schedule, self._progress = schedule, progress
         self._began = time.monotonic()
-        self._restore_step: str | None = "reading the checkpoint"
-        self._telling, self._warning = Timer(5, due_now=False), Timer(300)
+        self._warning = Timer(300)
         self._late_warning, self._late = Timer(60), 0
         self._records = self._offsets = 0
         self._pending: _Pending | None = None
@@ -80,21 +89,18 @@ class Task:
                 origin,
                 small_scopes_shown=plan.small_scopes_shown,
                 directory=plan.scratch,
-                heartbeat=self._heartbeat,
+                heartbeat=self.restore.heartbeat,
             )
 
+        self.restore.note_step("reading the checkpoint")
         loaded = plan.checkpoints.load(new_view, is_new=not plan.restore_to)
         self.view, self.stream, self._source = loaded
         self.driver = ViewDriver(self.view, plan.provenance, plan.published, plan.catalog)
-
-    @property
-    def can_answer(self) -> bool:
-        """While a view is mined again for its catalog, its last snapshots stand."""
-        return self.view.is_live or self.inherited is not None
+        self._note_offset()
 
     @property
     def scopes_answered(self) -> set[str]:
-        return {*self.view.scopes.shown, *(self.inherited or ())}
+        return {*self.view.scopes.shown, *self.inherited}
 
     @property
     def offsets_to_restore(self) -> int:
@@ -104,6 +110,10 @@ class Task:
     def records_per_offset(self) -> float:
         """A guess, as the log is measured in batches."""
         return max(self._records / max(self._offsets, 1) / len(self.stream.positions), 1)
+
+    def close(self) -> None:
+        """Let go of the state. An error that a closing client keeps can still refer to the task."""
+        del self.view, self.driver, self.stream
 
     def advance(self) -> None:
         """Take what the stream holds, which may be nothing."""
@@ -136,6 +146,7 @@ class Task:
 
     def note_published(self, scope: str) -> None:
         self.unpublished_since.pop(scope, None)
+        self.restore.note_published(scope)
         if self._pending:
             self._pending.unpublished.discard(scope)
 
@@ -171,18 +182,21 @@ class Task:
         return trim is not None
 
     def _replay(self, entries: Entries) -> None:
-        self._restore_step = f"at offset {max(self.view.position, 0)} of {self._restore_to}"
         self._apply(entries)
-        self._heartbeat()
+        self._note_offset()
+        self.restore.heartbeat()
+
+    def _note_offset(self) -> None:
+        self.restore.note_step(f"at offset {max(self.view.position, 0)} of {self._restore_to}")
 
     def _go_live(self) -> None:
-        self._restore_step = "mining its history"
+        self.restore.note_step("mining its history")
         self.driver.go_live()
-        self._restore_step = None
+        self.restore.note_live(due := self.driver.unpublished())
         seconds = time.monotonic() - self._began
         metrics.RESTORE_SECONDS.labels(self._source).observe(seconds)
         self._warn_of_scope_limit()
-        if due := self.driver.unpublished():
+        if due:
             self._schedule.want(self.keys(due), time.monotonic())
             transactions = sum(scope.current.transactions for scope in self.view.scopes.values())
             logger.info(
@@ -242,11 +256,3 @@ class Task:
                 "results, restart with a higher --max-scopes: they are kept in the log.",
                 *(self.view.over_limit, self._label, len(self.view.scopes)),
             )
-
-    def _heartbeat(self) -> None:
-        if self._restore_step is None:
-            return self._stage.beat()
-        self._stage.check()  # A restore has nothing to publish, so a stop need not wait for it.
-        if self._telling.ticks():
-            logger.info("Restoring %s: %s.", self._label, self._restore_step)
-        return None

@@ -13,14 +13,15 @@ let heardAt = 0;
 
 export const arrivals = new EventTarget();
 
-/** Throws an error with the reply's `status`, or with none if there was no reply. */
+/** Throws an error with the reply's `status` and `restoring`, or none if there was no reply. */
 export async function request(path, parameters, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   // Not location.href: a wall display's address may hold the token, which fetch refuses.
   const url = new URL(`api/${path}?${query(parameters)}`, location.origin + location.pathname);
   const response = await fetch(url, { signal });
   heardAt = performance.now();
-  if (!response.ok) throw Object.assign(new Error(path), { status: response.status });
-  return response;
+  if (response.ok) return response;
+  const { restoring } = await response.json().catch(() => ({})); // A proxy may have answered.
+  throw Object.assign(new Error(path), { status: response.status, restoring });
 }
 
 export async function ask(path, parameters, signal) {

@@ -6,6 +6,7 @@ import * as format from "./format.js";
 import { moment } from "./periods.js";
 
 const SILENT_MS = 3_000;
+const RESTORING = "The counts are being restored, and will be back by themselves.";
 
 export function showCondition(context, isPaused) {
   const { snapshot, now, asked } = context;
@@ -46,6 +47,7 @@ function show(selector, tone, texts) {
 function troubleOf({ status, newest }) {
   const error = status.error ?? (newest.body && newest.error);
   if (error?.status === 401 || error?.status === 403) return "Reload the page, and sign in again.";
+  if (error?.restoring) return RESTORING;
   if (error?.status) return "The service cannot answer just now.";
   if (error) return "The service cannot be reached.";
   if (silence(status) > SILENT_MS) return "The service is not answering.";
@@ -56,7 +58,8 @@ function whyMissing({ asked, views, view, where, word, status, newest, windows }
   if (views.length && !view)
     return `There is no view ${format.quoted(asked.view)}. Choose another.`;
   if (status.error || !status.body) return null;
-  if (!status.body.scopes) return "Waiting for the first baskets.";
+  if (newest.error?.restoring) return RESTORING;
+  if (!status.body.scopes) return status.body.stale ? null : "Waiting for the first baskets.";
   if (!newest.error) return null;
   const isRefused = [400, 404].includes(newest.error.status);
   if (isRefused && where.during && windows.length)
