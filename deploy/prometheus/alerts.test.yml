@@ -363,3 +363,45 @@ tests:
             exp_annotations:
               summary: The product table cannot be used, and an earlier one is.
               runbook: docs/runbook.md#itemstreamcatalogstale
+
+  - name: One instance gets a new product table a little late, and later not at all
+    interval: 1m
+    input_series:
+      - series: 'itemstream_catalog_differs{job="itemstream", instance="a"}'
+        values: 1x2 0x9 1x20
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ItemstreamCatalogsDiffer, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ItemstreamCatalogsDiffer
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream, instance: a}
+            exp_annotations:
+              summary: Instances count by different product tables.
+              runbook: docs/runbook.md#itemstreamcatalogsdiffer
+
+  - name: Retractions are matched on another instance, are too few to judge, or miss
+    interval: 1m
+    input_series:
+      - series: 'itemstream_retractions_read_total{job="itemstream", instance="a"}'
+        values: 0+10x60
+      - series: 'itemstream_retractions_matched_total{job="itemstream", instance="a"}'
+        values: 0x60
+      - series: 'itemstream_retractions_matched_total{job="itemstream", instance="b"}'
+        values: 0+5x60
+      - series: 'itemstream_retractions_read_total{job="itemstream-few", instance="a"}'
+        values: 0x9 3x50
+      - series: 'itemstream_retractions_matched_total{job="itemstream-few", instance="a"}'
+        values: 0x60
+      - series: 'itemstream_retractions_read_total{job="itemstream-keys", instance="a"}'
+        values: 0+10x60
+      - series: 'itemstream_retractions_matched_total{job="itemstream-keys", instance="a"}'
+        values: 0x60
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ItemstreamRetractionsMiss, exp_alerts: []}
+      - eval_time: 60m
+        alertname: ItemstreamRetractionsMiss
+        exp_alerts:
+          - exp_labels: {severity: warning, job: itemstream-keys}
+            exp_annotations:
+              summary: Nearly no cancellation or delete finds anything to take out.
+              runbook: docs/runbook.md#itemstreamretractionsmiss

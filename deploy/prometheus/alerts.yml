@@ -110,6 +110,17 @@ groups:
           summary: The source table was truncated, and its rows are still counted.
           runbook: docs/runbook.md#itemstreamsourcetruncated
 
+      # Debezium sends a delete and a tombstone for one row, so even a half is usual.
+      - alert: ItemstreamRetractionsMiss
+        expr: |
+          (sum by (job) (increase(itemstream_retractions_read_total[6h])) >= 20)
+          > 10 * sum by (job) (increase(itemstream_retractions_matched_total[6h]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Nearly no cancellation or delete finds anything to take out.
+          runbook: docs/runbook.md#itemstreamretractionsmiss
+
       # Each view is judged alone, since one record can be late in several.
       - alert: ItemstreamManyLateRecords
         expr: |
@@ -169,3 +180,11 @@ groups:
         annotations:
           summary: The product table cannot be used, and an earlier one is.
           runbook: docs/runbook.md#itemstreamcatalogstale
+
+      - alert: ItemstreamCatalogsDiffer
+        expr: itemstream_catalog_differs == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Instances count by different product tables.
+          runbook: docs/runbook.md#itemstreamcatalogsdiffer

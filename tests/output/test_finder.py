@@ -98,7 +98,7 @@ def test_every_list_of_the_api_has_the_rows_of_the_item_that_is_meant(shop, text
 
 @EVERY_TEXT
 def test_the_api_says_that_an_item_is_rare(shop, text, codes):
-    for query in "itemsets", "rules", "changes", "goes-with":
+    for query in "itemsets", "rules", "changes", "goes-with", "graph":
         assert shop.ask(query, scope="north", item=text)["rare_items"] == [text] * is_rare(codes)
 
 

@@ -49,7 +49,7 @@ class Running:
         return eventually(holds, what)
 
     def wait_until_ready(self):
-        self.wait_for(self.health.ready, lambda: self.health.ready().reason)
+        self.wait_for(self.health.working, lambda: self.health.working().reason)
         return self
 
     def snapshot(self, transactions, scope="all", view="main"):

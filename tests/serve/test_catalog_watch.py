@@ -3,6 +3,7 @@
 import pytest
 
 from itemstream.errors import UsageError
+from itemstream.mining.batch import Batch
 from itemstream.monitoring import metrics
 from itemstream.serve.catalog import CatalogWatch
 from itemstream.settings.views import ViewsSettings
@@ -61,7 +62,7 @@ def test_a_swap_of_links_as_kubernetes_makes_it(tmp_path):
         (None, "No such file"),
         ("", "is empty"),
         ("sku,name,aisle,price\n1,Te,A,2\n2,Jam,B,3\n3,Ha", "middle of a line"),
-        ("sku,name,aisle,price\n1,Te,A,2\n", "1 products where it had 3"),
+        ("sku,name,aisle,price\n1,Te,A,2\n", "for 67% of the products"),
         (TABLE.replace("aisle", "shelf"), "no column named 'aisle'"),
         (TABLE + "1,Tea,B,2\n", "more than one 'aisle'"),
     ],
@@ -94,3 +95,62 @@ def test_only_the_levels_own_column_defines_a_view(path):
     assert main == ViewsSettings().main.definition()
     assert definitions("aisle,sku,name\nB,3.0,Bacon\nB,2.0,Jam\nA,1.0,Tea\n") == [main, aisles]
     assert definitions(TABLE.replace("Ham,B", "Ham,A"))[1] != aisles
+
+
+def shop(products=range(200), blank=(), column="aisle"):
+    def row(number):
+        cells = {"name": f"Item {number}", "aisle": f"A{number % 7}"}
+        return (
+            f"{number},{','.join((cells | {column: ''} if number in blank else cells).values())}\n"
+        )
+
+    return "sku,name,aisle\n" + "".join(map(row, products))
+
+
+def selling(path, baskets):
+    path.write_text(shop())
+    watch, _ = watching(path)
+    watch.note_sales(Batch.of([list(map(str, basket)) for basket in baskets]))
+    return watch
+
+
+EVENLY = [[number] for number in range(200)]
+FIRST_FIFTY = [[number % 50] for number in range(1000)]
+
+
+@pytest.mark.parametrize(
+    ("sales", "table", "words"),
+    [
+        (EVENLY, shop(range(120)), "for 40% of the sales"),
+        (EVENLY, shop(range(180)), "for 10% of the sales"),
+        ([], shop(range(120)), "for 40% of the products"),
+        (EVENLY, shop(blank=range(2, 200)), "no 'aisle' for 99%"),
+        (EVENLY, shop(blank=range(2, 200), column="name"), "no 'name' for 99%"),
+        (EVENLY, shop([*range(120), *range(500, 900)]), "for 40% of the sales"),
+        (EVENLY + [[199]] * 100, shop(range(199)), "such as '199'"),
+    ],
+)
+def test_a_table_that_lacks_much_of_what_is_sold_is_not_used(path, caplog, sales, table, words):
+    watch = selling(path, sales)
+    first = watch.current
+    path.write_text(table)
+    settled(watch)
+    assert (watch.current, is_stale()) == (first, 1)
+    assert words in caplog.text and "--accept-catalog" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("sales", "table"),
+    [
+        (FIRST_FIFTY, shop(range(60))),
+        (FIRST_FIFTY, shop(range(4, 200), blank=range(60, 200)) + "1,Item 1,A1\n"),
+        (EVENLY, shop(range(192))),
+        (EVENLY + [[777]] * 500, shop(range(201))),
+    ],
+)
+def test_one_that_drops_little_or_only_what_is_not_sold_is(path, sales, table):
+    watch = selling(path, sales)
+    first = watch.current
+    path.write_text(table)
+    settled(watch)
+    assert (watch.current is first, is_stale()) == (False, 0)

@@ -1,12 +1,14 @@
 """Names and levels on the real broker, with a product table that changes under the service."""
 
 import random
+import re
 import shutil
 
 import pytest
 from kafka import TopicPartition
 
 from itemstream.client.offsets import first_offsets
+from itemstream.ledger.store import Ledger
 from itemstream.tools.reader import Reader, newest
 from tests.views.logs import DAY, HOUR, MONDAY
 
@@ -42,7 +44,7 @@ def write(tmp_path, monkeypatch):
 def next_after(service, manifest):
     def newer():
         found = service.latest.published(manifest.scope, manifest.view).report.manifest
-        assert service.health.ready()
+        assert service.health.working()
         return found.snapshot_id > manifest.snapshot_id and found
 
     found = service.wait_for(newer, "another snapshot")
@@ -56,7 +58,7 @@ def test_a_rename_is_published_where_it_shows_and_nothing_is_mined_again(
     deployment.send([{"store": "north", "items": ["a", "b"]}, {"store": "south", "items": ["c"]}])
     service = start(
         catalog=write(), views={"aisles": LEVEL}, scope_path="store", log_partitions=1, min_count=1
-    )
+    ).wait_until_ready()
     north, south = service.snapshot(1, "north"), service.snapshot(1, "south")
     aisles = service.snapshot(1, "north", "aisles")
     write(a="Apples", f="Figs")
@@ -184,3 +186,54 @@ def test_two_instances_may_get_the_new_table_at_different_times(
     check_stores(behind)
     shutil.copy(tmp_path / "products.csv", tmp_path / "other.csv")
     check_stores(set())
+
+
+def test_a_table_that_was_cut_short_waits_for_a_word_also_across_a_restart(
+    deployment, start, check, write, caplog
+):
+    aisles = {f"p{number}": f"A{number % 3}" for number in range(100)}
+    short = dict(list(aisles.items())[:95])  # It lacks few products, but they sell well.
+    records = [{"items": [f"p{number % 100}", f"p{95 + number % 5}"]} for number in range(200)]
+    deployment.create_input(1)
+    deployment.send(records)
+    service = start(catalog=(path := write(aisles)), min_count=1, **LEVEL)
+    whole = service.snapshot(200)
+
+    write(short)
+    service.wait_for(lambda: service.metric("catalog_stale") == 1, "the refusal")
+    ledger = Ledger(deployment.settings, deployment.admin)
+    service.wait_for(
+        lambda: ledger.coverage(ledger.read().generation).sold["p99"] == 42, "the sales on record"
+    )
+    assert service.snapshot(200) == whole
+    service.stop()
+
+    refusal = start(catalog=path, min_count=1, **LEVEL).refusal()
+    [digest] = re.findall(r"--accept-catalog (\w+)", refusal)
+    assert f"--accept-catalog {digest}" in caplog.text
+    assert "--accept-catalog" in start(catalog=path, accept_catalog="other", **LEVEL).refusal()
+    for accepted in digest, None:
+        service = start(catalog=path, min_count=1, accept_catalog=accepted, **LEVEL)
+        check(service.snapshot(200), at_level(records, short), count=1)
+        service.stop()
+
+
+def test_an_instance_with_another_table_says_so_and_follows_one_that_was_accepted(
+    deployment, tmp_path
+):
+    rows = [f"p{number},A{number % 3}\n" for number in range(100)]
+    paths = tmp_path / "one.csv", tmp_path / "other.csv"
+    for path, count in zip(paths, (100, 60), strict=True):
+        path.write_text("sku,aisle\n" + "".join(rows[:count]))
+    deployment.create_input(1)
+    one = deployment.serve(catalog=paths[0], **LEVEL).wait_until_ready()
+    other = deployment.serve(catalog=paths[1], **LEVEL)
+    assert other.wait_for_exit() == 1
+    assert one.metric("itemstream_catalog_differs") == 0
+
+    other.start(accept_catalog=re.search(r"--accept-catalog (\w+)", other.log)[1])
+    one.wait_for_log("Another instance has taken the catalog")
+    one.wait_for(lambda: one.metric("itemstream_catalog_differs") == 1, "the metric")
+    shutil.copy(paths[1], paths[0])
+    one.wait_for(lambda: one.metric("itemstream_catalog_differs") == 0, "the same table")
+    assert one.metric("itemstream_catalog_stale") == other.metric("itemstream_catalog_differs") == 0

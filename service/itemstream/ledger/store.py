@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from itemstream.client.offsets import read_settled
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.errors import ItemstreamError, StaleError
+from itemstream.input.catalog.coverage import Coverage
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import Changes, Generation, Head, Position, key_of
 from itemstream.ledger.trims import Trims, trim_records
@@ -106,20 +107,32 @@ class Ledger:
 
     def record_trim(self, generation: Generation, partition: int, view: str, trim: Trim) -> None:
         """Store a trim, unless a later owner has stored one that goes further."""
-        with closing(self._trim_writer(partition)) as writer:
+        with closing(self._writer_for(partition)) as writer:
             stored = self.trims(generation).of_view(partition, view, trim.definition)
             if stored is None or stored.start < trim.start:
                 self._write(writer, trim_records(generation, partition, view, trim))
 
     def record_start(self, generation: Generation, partition: int, start: LogStart) -> None:
-        with closing(self._trim_writer(partition)) as writer:
+        with closing(self._writer_for(partition)) as writer:
             if self.trims(generation).start(partition).offset < start.offset:
                 key = key_of("start", generation, partition)
                 self._write(writer, {key: start.model_dump_json().encode()})
 
-    def _trim_writer(self, partition: int) -> Writer:
+    def coverage(self, generation: Generation) -> Coverage | None:
+        """Give that of the product table which any instance took last."""
+        self._catch_up(_FACTS)
+        value = self._values.get(key_of("catalog", generation))
+        return Coverage.model_validate_json(value) if value else None
+
+    def record_coverage(self, generation: Generation, coverage: Coverage) -> None:
+        with closing(self._writer_for("catalog")) as writer:
+            self._write(
+                writer, {key_of("catalog", generation): coverage.model_dump_json().encode()}
+            )
+
+    def _writer_for(self, subject: int | str) -> Writer:
         # Not the miner's own id: if that died here, its long timeout would hold up every start.
-        transactional_id = f"{self._names.ledger_transactional_id}.{partition}"
+        transactional_id = f"{self._names.ledger_transactional_id}.{subject}"
         return Writer(self._settings, transactional_id, SHORT_SECONDS)
 
     def _write(self, writer: Writer, records: Mapping[bytes, bytes]) -> None:

@@ -67,7 +67,15 @@ RECORDS_READ = _counter(
 RECORDS_REJECTED = _counter(
     "records_rejected_total", "Input records sent to the rejected topic.", reason=Reason
 )
-RECORDS_FILTERED = _counter("records_filtered_total", "Sound input records left out by --where.")
+RECORDS_FILTERED = _counter(
+    "records_filtered_total", "Sound input records left out by --where or --ignore-where."
+)
+RETRACTIONS_READ = _counter(
+    "retractions_read_total", "Cancellations, deletes and tombstones committed by intake."
+)
+RETRACTIONS_MATCHED = _counter(
+    "retractions_matched_total", "Retractions that took a basket or a line out of the main view."
+)
 RECORDS_LATE = _counter(
     "records_late_total", "Records set aside because they came later than --grace allows.", view=()
 )
@@ -123,6 +131,10 @@ LOOP_PROGRESS = _gauge(
 CATALOG_STALE = _gauge(
     "catalog_stale",
     "1 while the file of --catalog cannot be used, and an earlier one stays in use.",
+)
+CATALOG_DIFFERS = _gauge(
+    "catalog_differs",
+    "1 while the product table in use is not the one that any instance took last.",
 )
 LOG_PARTITIONS = _gauge("log_partitions", "Partitions of the batch log, whoever owns them.")
 OWNED_PARTITIONS = _gauge(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
@@ -41,11 +41,6 @@ class Report(Results):
     changes: ChangeRows
     names: Mapping[str, str]  # Of every item, frequent or not. Unlike the rest, it may be newer.
     item_counts: ItemCounts
-
-    def every_item(self) -> Iterator[tuple[str, str, int]]:
-        codes, present = self.item_counts.codes, self.item_counts.present()
-        for number, count in zip(present, self.item_counts.counts[present].tolist(), strict=True):
-            yield codes[number], self.names.get(codes[number], ""), count
 
 
 class _Basis(NamedTuple):

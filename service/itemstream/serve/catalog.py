@@ -1,13 +1,22 @@
-"""Keeps the newest good reading of the product table."""
+"""Keeps the newest good reading of the product table, and compares it with other instances'."""
 
 import logging
 import os
 import threading
+from contextlib import suppress
 
+from kafka import errors
+
+from itemstream.client.connection import new_admin
 from itemstream.errors import ItemstreamError
+from itemstream.input.catalog.coverage import Coverage, Sales, best_sellers
 from itemstream.input.catalog.products import Catalog
 from itemstream.input.catalog.reading import read_catalog
+from itemstream.ledger.records import Generation
+from itemstream.ledger.store import Ledger
+from itemstream.mining.batch import Batch
 from itemstream.monitoring import metrics
+from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.views import ViewsSettings
 from itemstream.timer import Timer
 
@@ -21,19 +30,47 @@ _Stamp = tuple[int, ...] | None
 
 
 class CatalogWatch:
-    """The first reading must succeed. Any thread may read `current`."""
+    """The first reading must succeed. Any thread may read `current`.
 
-    def __init__(self, settings: ViewsSettings) -> None:
+    The ledger has the coverage of the table that any instance took last. So a restart does not
+    let in a table that was refused, unless its digest is the `accepted` one.
+    """
+
+    def __init__(self, settings: ViewsSettings, accepted: str | None = None) -> None:
         self._settings, self._path = settings, settings.products.catalog
+        self._accepted = accepted
         self._read = self._seen = self._stamp()
         self.current = self._reading()
         self._ended_a_line = self._ends_a_line()
         self._retrying: Timer | None = None
+        self._sales = Sales()
+        self._recorded: Coverage | None = None
+        self._is_new, self._has_refused, self._differs = True, False, False
         metrics.CATALOG_STALE.set(0)
+        metrics.CATALOG_DIFFERS.set(0)
 
-    def run(self, stop: threading.Event) -> None:
+    def note_sales(self, baskets: Batch) -> None:
+        if self._path:
+            self._sales.add(baskets)
+
+    def begin(self, ledger: Ledger, generation: Generation) -> None:
+        """Refuse to start with a table that a running instance would not have taken."""
+        if self._path:
+            if recorded := ledger.coverage(generation):
+                self._recorded = recorded
+                self._check_coverage(self.current, recorded)
+            self.compare(ledger, generation)
+
+    def run(self, kafka: KafkaSettings, generation: Generation, stop: threading.Event) -> None:
         while self._path and not stop.wait(LOOK_SECONDS):
             self.look()
+            # The stages say what is wrong with the broker.
+            with suppress(errors.KafkaError, ItemstreamError, OSError), new_admin(kafka) as admin:
+                ledger, comparing = Ledger(kafka, admin), Timer(5 * LOOK_SECONDS)
+                while not stop.wait(LOOK_SECONDS):
+                    self.look()
+                    if comparing.ticks() or self._is_new or self._has_refused:
+                        self.compare(ledger, generation)
 
     def look(self) -> None:
         """Read a changed file, once it has stood still from one look to the next."""
@@ -46,32 +83,58 @@ class CatalogWatch:
             catalog, ends_a_line = self._reading(), self._ends_a_line()
             if self._stamp() != self._read:
                 return
-            self._check_is_whole(catalog, ends_a_line=ends_a_line)
+            if self._ended_a_line and not ends_a_line:
+                raise ItemstreamError(
+                    f"{self._path} now stops in the middle of a line, as if cut short. If it is "
+                    "whole, end it with a line break."
+                )
+            self._check_coverage(catalog, Coverage.of(self.current, self._sales.counts()))
         except Exception as error:  # Whatever the file holds, the counting must go on.
             logger.warning(
                 "The last good catalog stays in use. %s",
                 error,
                 exc_info=not isinstance(error, ItemstreamError | OSError),
             )
+            self._has_refused |= self._retrying is None
             self._retrying = Timer(_RETRY_SECONDS, due_now=False)
         else:
+            self._is_new |= catalog.digest != self.current.digest
             self.current, self._ended_a_line, self._retrying = catalog, ends_a_line, None
         metrics.CATALOG_STALE.set(self._retrying is not None)
+
+    def compare(self, ledger: Ledger, generation: Generation) -> None:
+        """Put a new table on record, or say if another instance has put a different one there."""
+        recorded = ledger.coverage(generation)
+        known = recorded.sold if recorded else {}
+        self._sales.raise_to(known)
+        sold = best_sellers(self._sales.counts())
+        is_own = recorded is not None and recorded.digest == self.current.digest
+        # The next start must know the sales for which a table was refused.
+        is_outdated = self._has_refused or sum(sold.values()) > 2 * sum(known.values())
+        if recorded is None or (is_outdated if is_own else self._is_new):
+            recorded = Coverage.of(self.current, sold)
+            ledger.record_coverage(generation, recorded)
+        differs = recorded.digest != self.current.digest
+        if differs and not self._differs:
+            logger.warning(
+                "Another instance has taken the catalog %s, and this one has %s. Until their "
+                "copies of %s are the same, their scopes may be counted differently.",
+                *(recorded.digest, self.current.digest, self._path),
+            )
+        self._recorded, self._differs = recorded, differs
+        self._is_new = self._has_refused = False
+        metrics.CATALOG_DIFFERS.set(differs)
 
     def _reading(self) -> Catalog:
         return read_catalog(self._settings.products, self._settings.all.values())
 
-    def _check_is_whole(self, catalog: Catalog, *, ends_a_line: bool) -> None:
-        """Text that was cut short still reads well."""
-        if self._ended_a_line and not ends_a_line:
+    def _check_coverage(self, catalog: Catalog, before: Coverage) -> None:
+        if catalog.digest in (self._accepted, self._recorded and self._recorded.digest):
+            return
+        if loss := before.loss_in(catalog):
             raise ItemstreamError(
-                f"{self._path} now stops in the middle of a line, as if cut short. If it is whole, "
-                "end it with a line break."
-            )
-        if 2 * catalog.products < self.current.products:
-            raise ItemstreamError(
-                f"{self._path} now has {catalog.products:,} products where it had "
-                f"{self.current.products:,}, as if cut short. If it is whole, restart the service."
+                f"{loss} Mend it or, if it is right, start an instance with --accept-catalog "
+                f"{catalog.digest}."
             )
 
     def _stamp(self) -> _Stamp:

@@ -23,6 +23,8 @@ class Progress:
     input_retention_seconds: float = math.inf
     unpublished_since: float | None = None  # By the wall clock.
     transactions: int = 0
+    retractions_read: int = 0
+    retractions_matched: int = 0
     # Log offsets by partition, so that a replay after a recovery is not counted again.
     counted_to: dict[int, int] = field(default_factory=dict)
     is_behind: bool = False

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from functools import partial
@@ -28,6 +29,7 @@ from itemstream.serve.lag import LagMeter
 from itemstream.serve.miner.stage import MinerStage
 from itemstream.serve.recent_changes import read_back_changes
 from itemstream.serve.recovery import keep_trying
+from itemstream.serve.retractions import RetractionWatch
 from itemstream.serve.state_folder import StateFolder
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.serve import ServeSettings
@@ -52,12 +54,13 @@ def serve(
     try:
         intake, miner = StageHealth("intake", health, stop), StageHealth("miner", health, stop)
         miner.not_ready("starting")
-        catalog = CatalogWatch(settings.counting)
-        threading.Thread(target=catalog.run, args=[stop], name="catalog", daemon=True).start()
-        generation = keep_trying(partial(_prepare, settings, intake), intake)
+        catalog = CatalogWatch(settings.counting, settings.service.accept_catalog)
+        generation = keep_trying(partial(_prepare, settings, catalog, intake), intake)
         if generation is None or stop.is_set():
             return
         kafka = settings.kafka
+        watch = partial(catalog.run, kafka, generation, stop)
+        threading.Thread(target=watch, name="catalog", daemon=True).start()
         with closing(StateFolder(settings.service.state_dir, kafka.output_topic)) as folder:
             intake_id = Names.of(kafka).new_intake_transactional_id()
             instance = Instance(generation, latest, url, folder, intake_id, catalog)
@@ -76,14 +79,16 @@ def serve(
         stop.set()
 
 
-def _prepare(settings: ServeSettings, stage: StageHealth) -> Generation:
+def _prepare(settings: ServeSettings, catalog: CatalogWatch, stage: StageHealth) -> Generation:
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
     kafka = settings.kafka
     metrics.SNAPSHOT_INTERVAL.set(settings.service.snapshot_seconds)
     metrics.declare_views(settings.counting.all)
     with _connect(kafka, stage) as admin:
         topics = Topics(admin, Names.of(kafka), settings.service, stage)
-        generation = Generations(settings, admin, topics, Ledger(kafka, admin), stage).open(None)
+        ledger = Ledger(kafka, admin)
+        generation = Generations(settings, admin, topics, ledger, stage).open(None)
+        catalog.begin(ledger, generation)
     metrics.LOG_PARTITIONS.set(generation.log_partitions)
     stage.not_ready("compiling the kernels")
     notice = "Compiling the mining kernels. This happens only once."
@@ -103,7 +108,7 @@ def _connect(settings: KafkaSettings, stage: StageHealth) -> KafkaAdminClient:
 
 
 def _measure_lag(settings: ServeSettings, instance: Instance, stop: threading.Event) -> None:
-    meter = LagMeter(instance.progress)
+    meter, retractions = LagMeter(instance.progress), RetractionWatch(instance.progress)
     overdue_seconds = max(3 * settings.service.snapshot_seconds, _LEAST_OVERDUE_SECONDS)
     while not stop.wait(0.25):
         # The stages say what is wrong with the broker. A status that stands still shows it too.
@@ -112,6 +117,7 @@ def _measure_lag(settings: ServeSettings, instance: Instance, stop: threading.Ev
                 lag = meter.measure(stable_ends(admin, meter.partitions()))
                 overdue = lag.seconds if lag.seconds > overdue_seconds else 0
                 instance.latest.set_status(instance.progress.transactions, lag.records, overdue)
+                retractions.look(lag, time.monotonic())
 
 
 def _start(

@@ -1,12 +1,12 @@
 """How `serve` batches, publishes, and keeps its topics and its cache."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_state_path
 from pydantic import Field
 
-from itemstream.settings.base import SettingsGroup
+from itemstream.settings.base import Placeholder, SettingsGroup
 
 MAX_BATCH_BYTES = 64 * 2**20
 
@@ -42,6 +42,11 @@ class ServiceSettings(SettingsGroup):
         False,
         description="Go on when unread input has expired, or the input topic was recreated or is "
         "compacted. Manifests then list the gap.",
+    )
+    accept_catalog: Annotated[str | None, Placeholder("DIGEST")] = Field(
+        None,
+        description="Take the product table with this digest, though it lacks much of what is "
+        "sold. The refusal gives the digest.",
     )
     log_partitions: int | None = Field(
         None,

@@ -32,6 +32,7 @@ class Applied:
     after_settling: list[LateRecords] = field(default_factory=list)
     added: int = 0  # Transactions, edits among them.
     repeats: int = 0  # With records that a newer one of their id had overtaken.
+    retracted: int = 0  # Baskets, or with lines the lines, that a retraction found and took out.
     late: int = 0  # Set aside, with those in `ahead`.
     ahead: int = 0  # Dated too far in the future.
     over_limit: int = 0

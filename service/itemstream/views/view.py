@@ -248,8 +248,9 @@ class View:
             return None
         events, offsets = logged
         if events.basket_ids is not None:
-            events, offsets, repeats, oversized = self.lines.assemble(events, offsets)
+            events, offsets, repeats, retracted, oversized = self.lines.assemble(events, offsets)
             applied.repeats += repeats
+            applied.retracted += retracted
             applied.oversized += oversized
         events = replace(events, baskets=self.cleaner.baskets(events.baskets))
         return (events, offsets) if events else None
@@ -300,6 +301,7 @@ class View:
             scopes += [scope] if scope else []
         ignored[revisions.ignored] = True
         applied.repeats += len(revisions.ignored)
+        applied.retracted += 0 if self.lines.is_used else revisions.retracted
         if self._may_trim and self.window.is_timed and trim is None:
             self.reach.note_removals(arrivals, revisions.removed)
         return scopes

@@ -9,8 +9,6 @@ from itemstream.output.naming import Names
 from itemstream.output.search import HINTS
 from itemstream.web.replies import Answer, Item, Refusal
 
-__all__ = ["Indexes", "Lookup", "version_of"]
-
 _UNKNOWN_WITH_HINTS = 3
 
 

@@ -91,6 +91,8 @@ class AboutItems(Answer):
     """The query's items that no kept basket of the scope has had."""
     near_spellings: dict[str, list[Item]]
     """What the first three of those may have meant. Suggestions for a basket have none."""
+    rare_items: list[str]
+    """The query's items that the scope has had, but too seldom to be frequent."""
 
 
 class AboutSet(AboutItems):

@@ -1,10 +1,11 @@
 """Finds the snapshot that a query is about: by view, by scope and by window."""
 
 from itemstream.monitoring.health import Health
+from itemstream.output.cache import Cache
+from itemstream.output.finder import Indexes
 from itemstream.output.latest import LatestReports, Published
 from itemstream.web import parameters as asks
-from itemstream.web.cache import Cache
-from itemstream.web.lookup import Indexes, Lookup
+from itemstream.web.lookup import Lookup
 from itemstream.web.pace import Pace
 from itemstream.web.peers import Elsewhere
 from itemstream.web.replies import Refusal

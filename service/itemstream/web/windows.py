@@ -20,6 +20,7 @@ import numpy as np
 from itemstream.log.entry import FOREVER
 from itemstream.mining.history.recorded import Recorded
 from itemstream.mining.snapshot import Snapshot
+from itemstream.output.cache import Cache, Same
 from itemstream.output.latest import Published
 from itemstream.output.manifest import Coverage, Provenance
 from itemstream.output.reporter import Report, Reporter
@@ -28,7 +29,6 @@ from itemstream.views.lazy_miner import LazyMiner, MinerFactory
 from itemstream.views.past.frozen import Frozen
 from itemstream.views.past.times import Times
 from itemstream.views.windows.base import Bounds
-from itemstream.web.cache import Cache, Same
 from itemstream.web.lists import Listed
 from itemstream.web.lookup import version_of
 from itemstream.web.pace import Pace

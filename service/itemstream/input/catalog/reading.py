@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 MAX_PRODUCTS = 5_000_000
 MAX_NAME_LENGTH = 200
+_SAMPLE = 1_000
 # The readers' remedies that are flags for the input, and do nothing for the catalog.
 _REMEDIES = {
     r", or name its encoding.*": ".",
@@ -54,20 +55,25 @@ def read_catalog(
     named = {view.items.fold_case for view in views if labels and not view.level}
     levelled = {(view.level, view.items.fold_case) for view in views if view.level}
     products, key_name = len(set(rows.codes)), header.names[key]
+    label = " and ".join(brief(header.names[place]) for place in labels)
     said = f"Read the catalog {table.name}: {products:,} products by {brief(key_name)}"
     if named:
-        said += f", named by {' and '.join(brief(header.names[place]) for place in labels)}"
+        said += f", named by {label}"
     elif not all(view.level for view in views):
         said += ". For names, set --catalog-label"
     logger.info("%s.", said)
     _check_exclusions(views, rows, names, places.values())
-    return Catalog(
-        table.name,
-        key_name,
-        products,
-        {fold: rows.names(names, fold) for fold in named},
-        {(level, fold): rows.categories(places[level], fold) for level, fold in levelled},
+    by_fold = {fold: rows.names(names, fold) for fold in sorted(named)}
+    by_level = {(one, fold): rows.categories(places[one], fold) for one, fold in sorted(levelled)}
+    digest = _digest(
+        [*(one.cells for one in by_fold.values()), *(one.digest for one in by_level.values())]
     )
+    sample = [one for one in rows.codes[:: 1 + len(rows.codes) // _SAMPLE] if len(one) <= 100]
+    return Catalog(table.name, key_name, by_fold, by_level, label, sample, digest)
+
+
+def _digest(contents: object) -> str:
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _check_exclusions(
@@ -163,8 +169,7 @@ class _Rows:
                 "or the like, such as %s and %s. They are counted apart.",
                 *(len(twins), *map(brief, twins[0])),
             )
-        text = json.dumps(cells, sort_keys=True)
-        return Categories(ByCode(cells), hashlib.sha256(text.encode()).hexdigest()[:16])
+        return Categories(ByCode(cells), _digest(cells))
 
     def _by_code(
         self, column: Sequence[str], fold_case: bool

@@ -86,6 +86,7 @@ def _count(batch: MicroBatch) -> None:
     if batch.records:
         metrics.RECORDS_READ.inc(batch.records)
         metrics.RECORDS_FILTERED.inc(batch.filtered)
+        metrics.RETRACTIONS_READ.inc(batch.retractions)
         metrics.BATCH_RECORDS.observe(batch.records)
     for reason, count in Counter(row.reason for row in batch.rejected).items():
         metrics.RECORDS_REJECTED.labels(reason).inc(count)

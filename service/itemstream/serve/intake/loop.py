@@ -81,6 +81,7 @@ class IntakeLoop:
         batch = self._batcher.close()
         watermarks = self._watermarks.due(positions, is_active=bool(batch.entries))
         self._writer.commit(batch, positions, watermarks, self._watermarks.tracker)
+        self._progress.retractions_read += batch.retractions
         self._progress.intake = [
             Reached(where, offset, self._timestamps.get(where, 0))
             for where, offset in positions.items()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,6 +16,7 @@ from itemstream.input.rejections import Rejection
 from itemstream.input.times import LATEST_TIME
 from itemstream.log.entry import LogEntry, Watermark
 from itemstream.log.watermarks import WatermarkTracker
+from itemstream.mining.batch import Batch
 from itemstream.output.records import RejectedRow
 from itemstream.serve.intake.registry_wait import RegistryWait
 from itemstream.settings.serve import ServeSettings
@@ -32,6 +34,7 @@ _VALUE_START_BYTES = 256
 class MicroBatch:
     records: int = 0
     filtered: int = 0
+    retractions: int = 0
     items: int = 0
     rejected: list[RejectedRow] = field(default_factory=list)
     entries: list[LogEntry] = field(default_factory=list)
@@ -44,7 +47,13 @@ class MicroBatch:
 class Batcher:
     """Gathers records until a batch is full or old. Small polls are read together."""
 
-    def __init__(self, settings: ServeSettings, wait: RegistryWait) -> None:
+    def __init__(
+        self,
+        settings: ServeSettings,
+        wait: RegistryWait,
+        note_sales: Callable[[Batch], None] = lambda _: None,
+    ) -> None:
+        self._note_sales = note_sales
         self._service = settings.service
         self._topic = settings.kafka.input_topic
         self._wait = wait
@@ -106,10 +115,12 @@ class Batcher:
         self._diagnosis.observe(values, keys, extraction)
         topic = self._topic
         batch.filtered += extraction.filtered
+        batch.retractions += extraction.retractions
         batch.rejected += [_row(topic, records[one.index], one) for one in extraction.rejections]
         events, accepted = extraction.events, extraction.accepted
         if not len(events):
             return
+        self._note_sales(events.baskets)
         batch.items += len(events.baskets.rows.items)
         sources, timestamps = sources[accepted], timestamps[accepted]
         events = replace(

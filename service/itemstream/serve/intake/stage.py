@@ -50,7 +50,7 @@ class IntakeStage:
         self._watch = TopicWatch(admin, self._names, self._generation)
         self._ends = Ends(admin, self._names)
         self._wait = RegistryWait(stage)
-        self._batcher = Batcher(settings, self._wait)
+        self._batcher = Batcher(settings, self._wait, instance.catalog.note_sales)
         self._asking = Timer(60)
 
     def run(self) -> None:

@@ -233,7 +233,9 @@ class Task:
         if self.name == MAIN_VIEW:
             self._progress.counted_to[self.partition] = self.view.position
             self._progress.transactions += applied.added
+            self._progress.retractions_matched += applied.retracted
             metrics.TRANSACTIONS.inc(applied.added)
+            metrics.RETRACTIONS_MATCHED.inc(applied.retracted)
         metrics.RECORDS_LATE.labels(self.name).inc(applied.late)
         metrics.RECORDS_OVER_SCOPE_LIMIT.labels(self.name).inc(applied.over_limit)
         metrics.BASKETS_OVERSIZED.labels(self.name).inc(applied.oversized)

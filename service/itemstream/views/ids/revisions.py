@@ -109,6 +109,7 @@ class Revisions:
     ) -> None:
         self._from_lines = from_lines
         self.ignored: list[int] = []  # Repeats, and records that a newer one had overtaken.
+        self.retracted = 0
         self.removed: dict[int, int] = {}  # By log offset, the least expiry among what it removed.
         self._index, self._arrivals, self._remembered_from = index, arrivals, remembered_from
         events = arrivals.events
@@ -193,6 +194,7 @@ class Revisions:
             if not counts and not new.set_aside:
                 self.ignored.append(new.row)
         if counts:
+            self.retracted += new.retracts and is_live
             if self._from_lines and slides and scope and stored.number > 0:
                 # It is the same basket however long ago it left, and must not count twice.
                 state = scope.state_for(stored.expiry)

@@ -32,6 +32,7 @@ class Assembled(NamedTuple):
     events: Events  # Each has the basket's number for an id.
     offsets: Longs  # The log offset of each one's entry.
     repeats: int
+    retracted: int
     oversized: int
 
 
@@ -72,7 +73,8 @@ class Assembler:
         if events.scopes is not None:
             baskets = replace(baskets, scopes=self._store.scopes(versions.numbers[rows]))
         offsets = changes.offsets[versions.changes[rows]]
-        return Assembled(baskets, offsets, changes.repeats, int(is_oversized.sum()))
+        oversized = int(is_oversized.sum())
+        return Assembled(baskets, offsets, changes.repeats, changes.retracted, oversized)
 
     def export(self) -> Iterator[tuple[str, NDArray[Any]]]:
         if self.is_used:

@@ -24,6 +24,7 @@ class Changes(NamedTuple):
     lines: Longs  # In order, by number. A negated one is taken out.
     offsets: Longs  # The log offset of each one's entry.
     repeats: int = 0
+    retracted: int = 0
 
 
 class LineIds:
@@ -52,6 +53,7 @@ class LineIds:
             np.insert(store.append(lines[rows]), before, -removed),
             np.insert(offsets[rows], before, removed_at),
             len(revisions.ignored),
+            revisions.retracted,
         )
 
     def export(self) -> Iterator[tuple[str, NDArray[Any]]]:
