@@ -2,7 +2,7 @@
 
 import pytest
 
-from itemstream.errors import UsageError
+from itemstream.errors import ItemstreamError, UsageError
 from itemstream.mining.batch import Batch
 from itemstream.monitoring import metrics
 from itemstream.serve.catalog import CatalogWatch
@@ -62,7 +62,7 @@ def test_a_swap_of_links_as_kubernetes_makes_it(tmp_path):
         (None, "No such file"),
         ("", "is empty"),
         ("sku,name,aisle,price\n1,Te,A,2\n2,Jam,B,3\n3,Ha", "middle of a line"),
-        ("sku,name,aisle,price\n1,Te,A,2\n", "for 67% of the products"),
+        ("sku,name,aisle,price\n1,Te,A,2\n", "1 products where it had 3"),
         (TABLE.replace("aisle", "shelf"), "no column named 'aisle'"),
         (TABLE + "1,Tea,B,2\n", "more than one 'aisle'"),
     ],
@@ -127,6 +127,7 @@ FIRST_FIFTY = [[number % 50] for number in range(1000)]
         (EVENLY, shop(blank=range(2, 200)), "no 'aisle' for 99%"),
         (EVENLY, shop(blank=range(2, 200), column="name"), "no 'name' for 99%"),
         (EVENLY, shop([*range(120), *range(500, 900)]), "for 40% of the sales"),
+        (FIRST_FIFTY, shop(range(60)), "60 products where it had 200"),
         (EVENLY + [[199]] * 100, shop(range(199)), "such as '199'"),
     ],
 )
@@ -142,7 +143,7 @@ def test_a_table_that_lacks_much_of_what_is_sold_is_not_used(path, caplog, sales
 @pytest.mark.parametrize(
     ("sales", "table"),
     [
-        (FIRST_FIFTY, shop(range(60))),
+        (FIRST_FIFTY, shop(range(120))),
         (FIRST_FIFTY, shop(range(4, 200), blank=range(60, 200)) + "1,Item 1,A1\n"),
         (EVENLY, shop(range(192))),
         (EVENLY + [[777]] * 500, shop(range(201))),
@@ -154,3 +155,64 @@ def test_one_that_drops_little_or_only_what_is_not_sold_is(path, sales, table):
     path.write_text(table)
     settled(watch)
     assert (watch.current is first, is_stale()) == (False, 0)
+
+
+def test_what_sells_now_outweighs_a_long_history(path):
+    watch = selling(path, [])
+    for _ in range(30):
+        watch.note_sales(Batch.of([list(map(str, range(100)))] * 1000))
+    watch.note_sales(Batch.of([list(map(str, range(120, 200)))] * 200))
+    path.write_text(shop(range(120)))
+    settled(watch)
+    assert is_stale() == 1
+
+
+class SharedRecord:
+    record = None
+
+    def coverage(self, _):
+        return self.record
+
+    def record_coverage(self, _, coverage):
+        self.record = coverage
+
+
+@pytest.mark.parametrize("is_standby_first", [False, True])
+def test_an_instance_that_knows_no_sales_cannot_let_a_table_in_for_the_others(
+    path, monkeypatch, is_standby_first
+):
+    monkeypatch.setattr("itemstream.serve.catalog._RETRY_SECONDS", 0)
+    ledger, busy = SharedRecord(), selling(path, FIRST_FIFTY)
+    standby, whole = watching(path)[0], busy.current.digest
+    for watch in busy, standby:
+        watch.begin(ledger, None)
+    busy.note_sales(Batch.of([[str(number)] for number in range(120, 200)] * 5))
+    path.write_text(shop(range(120)))
+    for watch in [standby] * is_standby_first + [busy, standby, busy]:
+        watch.compare(ledger, None)
+        settled(watch)
+        watch.compare(ledger, None)
+    assert busy.current.digest == whole
+    assert is_standby_first or standby.current.digest == whole
+    assert metrics.REGISTRY.get_sample_value("itemstream_catalog_differs") == is_standby_first
+    with pytest.raises(ItemstreamError, match="--accept-catalog"):
+        watching(path)[0].begin(ledger, None)
+
+
+def test_an_instance_that_knows_no_sales_goes_by_those_on_record(path):
+    ledger, busy, standby = SharedRecord(), selling(path, FIRST_FIFTY), watching(path)[0]
+    for watch in busy, standby:
+        watch.begin(ledger, None)
+    path.write_text(shop(range(120)))
+    settled(standby)
+    assert (standby.current.products, is_stale()) == (120, 0)
+
+
+def test_a_start_weighs_the_many_small_sellers_too(path):
+    path.write_text(shop(range(10_000)))
+    ledger, watch = SharedRecord(), watching(path)[0]
+    watch.note_sales(Batch.of([[str(number)] for number in [*range(3000), *range(10_000)]]))
+    watch.begin(ledger, None)
+    path.write_text(shop(range(6000)))
+    with pytest.raises(ItemstreamError, match="for 31% of the sales"):
+        watching(path)[0].begin(ledger, None)

@@ -203,7 +203,7 @@ def test_a_table_that_was_cut_short_waits_for_a_word_also_across_a_restart(
     service.wait_for(lambda: service.metric("catalog_stale") == 1, "the refusal")
     ledger = Ledger(deployment.settings, deployment.admin)
     service.wait_for(
-        lambda: ledger.coverage(ledger.read().generation).sold["p99"] == 42, "the sales on record"
+        lambda: ledger.coverage(ledger.read().generation).refused, "the refusal on record"
     )
     assert service.snapshot(200) == whole
     service.stop()

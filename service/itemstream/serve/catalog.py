@@ -9,7 +9,7 @@ from kafka import errors
 
 from itemstream.client.connection import new_admin
 from itemstream.errors import ItemstreamError
-from itemstream.input.catalog.coverage import Coverage, Sales, best_sellers
+from itemstream.input.catalog.coverage import Coverage, Sales
 from itemstream.input.catalog.products import Catalog
 from itemstream.input.catalog.reading import read_catalog
 from itemstream.ledger.records import Generation
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2.0
 _RETRY_SECONDS = 60
+_RECORD_SECONDS = 300
 _TEXT_FILES = (".csv", ".tsv", ".txt", "")
 
 _Stamp = tuple[int, ...] | None
@@ -32,8 +33,8 @@ _Stamp = tuple[int, ...] | None
 class CatalogWatch:
     """The first reading must succeed. Any thread may read `current`.
 
-    The ledger has the coverage of the table that any instance took last. So a restart does not
-    let in a table that was refused, unless its digest is the `accepted` one.
+    The ledger has the coverage of the table that any instance took last, and says which was
+    refused. So neither a restart nor another instance lets that in, unless it is `accepted`.
     """
 
     def __init__(self, settings: ViewsSettings, accepted: str | None = None) -> None:
@@ -45,7 +46,9 @@ class CatalogWatch:
         self._retrying: Timer | None = None
         self._sales = Sales()
         self._recorded: Coverage | None = None
-        self._is_new, self._has_refused, self._differs = True, False, False
+        self._recording = Timer(_RECORD_SECONDS)
+        self._is_new, self._differs = True, False
+        self._refused: str | None = None  # A digest that is not on record yet.
         metrics.CATALOG_STALE.set(0)
         metrics.CATALOG_DIFFERS.set(0)
 
@@ -56,9 +59,8 @@ class CatalogWatch:
     def begin(self, ledger: Ledger, generation: Generation) -> None:
         """Refuse to start with a table that a running instance would not have taken."""
         if self._path:
-            if recorded := ledger.coverage(generation):
-                self._recorded = recorded
-                self._check_coverage(self.current, recorded)
+            self._recorded = ledger.coverage(generation)
+            self._check_coverage(self.current)
             self.compare(ledger, generation)
 
     def run(self, kafka: KafkaSettings, generation: Generation, stop: threading.Event) -> None:
@@ -69,7 +71,7 @@ class CatalogWatch:
                 ledger, comparing = Ledger(kafka, admin), Timer(5 * LOOK_SECONDS)
                 while not stop.wait(LOOK_SECONDS):
                     self.look()
-                    if comparing.ticks() or self._is_new or self._has_refused:
+                    if comparing.ticks() or self._is_new or self._refused:
                         self.compare(ledger, generation)
 
     def look(self) -> None:
@@ -88,14 +90,13 @@ class CatalogWatch:
                     f"{self._path} now stops in the middle of a line, as if cut short. If it is "
                     "whole, end it with a line break."
                 )
-            self._check_coverage(catalog, Coverage.of(self.current, self._sales.counts()))
+            self._check_coverage(catalog)
         except Exception as error:  # Whatever the file holds, the counting must go on.
             logger.warning(
                 "The last good catalog stays in use. %s",
                 error,
                 exc_info=not isinstance(error, ItemstreamError | OSError),
             )
-            self._has_refused |= self._retrying is None
             self._retrying = Timer(_RETRY_SECONDS, due_now=False)
         else:
             self._is_new |= catalog.digest != self.current.digest
@@ -103,16 +104,9 @@ class CatalogWatch:
         metrics.CATALOG_STALE.set(self._retrying is not None)
 
     def compare(self, ledger: Ledger, generation: Generation) -> None:
-        """Put a new table on record, or say if another instance has put a different one there."""
-        recorded = ledger.coverage(generation)
-        known = recorded.sold if recorded else {}
-        self._sales.raise_to(known)
-        sold = best_sellers(self._sales.counts())
-        is_own = recorded is not None and recorded.digest == self.current.digest
-        # The next start must know the sales for which a table was refused.
-        is_outdated = self._has_refused or sum(sold.values()) > 2 * sum(known.values())
-        if recorded is None or (is_outdated if is_own else self._is_new):
-            recorded = Coverage.of(self.current, sold)
+        """Bring the record up to date, and say if another instance has put its own table there."""
+        self._recorded = ledger.coverage(generation)
+        if (recorded := self._to_record()) != self._recorded:
             ledger.record_coverage(generation, recorded)
         differs = recorded.digest != self.current.digest
         if differs and not self._differs:
@@ -122,19 +116,41 @@ class CatalogWatch:
                 *(recorded.digest, self.current.digest, self._path),
             )
         self._recorded, self._differs = recorded, differs
-        self._is_new = self._has_refused = False
+        self._is_new, self._refused = False, None
         metrics.CATALOG_DIFFERS.set(differs)
 
     def _reading(self) -> Catalog:
         return read_catalog(self._settings.products, self._settings.all.values())
 
-    def _check_coverage(self, catalog: Catalog, before: Coverage) -> None:
-        if catalog.digest in (self._accepted, self._recorded and self._recorded.digest):
+    def _to_record(self) -> Coverage:
+        digest, sold = self.current.digest, self._sales.sample()
+        recorded = self._recorded or Coverage.of(self.current, sold)
+        own, known = sum(sold.values()), sum(recorded.sold.values())
+        is_better = own > 2 * known or (own >= known and self._recording.ticks())
+        coverage = recorded
+        if self._is_new or (recorded.digest == digest and is_better):
+            coverage = Coverage.of(self.current, sold if own >= known else recorded.sold)
+        accepted = digest if digest == self._accepted else recorded.accepted
+        refused = self._refused or recorded.refused
+        return coverage.model_copy(update={"refused": refused, "accepted": accepted})
+
+    def _check_coverage(self, catalog: Catalog) -> None:
+        recorded = self._recorded
+        if catalog.digest in (self._accepted, recorded and recorded.accepted):
             return
-        if loss := before.loss_in(catalog):
+        sold = self._sales.sample()
+        if recorded and sum(sold.values()) < sum(recorded.sold.values()):
+            sold = recorded.sold
+        loss = Coverage.of(self.current, sold).loss_in(catalog)
+        if recorded and not loss:
+            loss = recorded.loss_in(catalog)
+            if catalog.digest == recorded.refused:
+                loss = loss or "was refused by an instance for lacking much of what is sold"
+        if loss:
+            self._refused = catalog.digest
             raise ItemstreamError(
-                f"{loss} Mend it or, if it is right, start an instance with --accept-catalog "
-                f"{catalog.digest}."
+                f"{self._path} {loss}. It may be cut short. Mend it or, if it is right, start an "
+                f"instance with --accept-catalog {catalog.digest}."
             )
 
     def _stamp(self) -> _Stamp:

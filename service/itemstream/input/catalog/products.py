@@ -16,6 +16,7 @@ class Catalog:
 
     source: str = ""  # For messages.
     key: str = ""  # The column of codes.
+    products: int = 0
     names: Mapping[bool, Mapping[str, str]] = field(default_factory=dict)  # By --fold-case.
     levels: Mapping[tuple[str, bool], Categories] = field(default_factory=dict)
     label: str = ""  # The columns of names.

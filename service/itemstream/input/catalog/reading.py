@@ -68,8 +68,8 @@ def read_catalog(
     digest = _digest(
         [*(one.cells for one in by_fold.values()), *(one.digest for one in by_level.values())]
     )
-    sample = [one for one in rows.codes[:: 1 + len(rows.codes) // _SAMPLE] if len(one) <= 100]
-    return Catalog(table.name, key_name, by_fold, by_level, label, sample, digest)
+    sample = rows.codes[:: 1 + len(rows.codes) // _SAMPLE]
+    return Catalog(table.name, key_name, products, by_fold, by_level, label, sample, digest)
 
 
 def _digest(contents: object) -> str:
