@@ -320,6 +320,8 @@ def read_raw(values, keys, **options):
         (wrapped("2", type="string"), LINES),
         (wrapped("Ag==", **DECIMAL, parameters={"scale": "0"}), LINES),
         (b"Struct{id=2}", LINES),
+        ("Struct{n\xfamero=1,till-no=3,id=2}".encode(), LINES),
+        (b"Struct{id=2,sold_on=20151}", BY_DAY | {"time_path": "@key.sold_on"}),
         (b"Struct{id=2}", LINES | {"id_path": "@key.id"}),
         ({"id": 2, "sold_on": 20151}, BY_DAY),
         ({"id": 2, "sold_on": 20151}, BY_DAY | {"time_path": None}),
@@ -347,8 +349,27 @@ def test_a_rows_id_is_spelled_as_logs_already_hold_it(flags, stored):
     assert read_raw([envelope("c", SALE)], [SALE], **flags).events.ids == [stored]
 
 
-def test_a_wrapped_key_with_nothing_in_it_is_rejected():
-    assert len(read_raw([None], [wrapped(None)], **LINES).rejections) == 1
+@pytest.mark.parametrize(
+    ("key", "flags"),
+    [(wrapped(None), LINES), (b"Struct{id=2,sold_on=Tue Mar 04 00:00:00 UTC 2025}", BY_DAY)],
+)
+def test_a_key_that_can_match_no_row_is_rejected(key, flags):
+    assert len(read_raw([None], [key], **flags).rejections) == 1
+
+
+def test_a_delete_reaches_a_scope_that_is_a_date():
+    events = read_raw([None], [SALE], **BY_DAY, scope_path="sold_on").events
+    assert events.scopes == [None]
+
+
+@pytest.mark.parametrize("flags", [{"where": ["op!=u"]}, {"ignore_where": ["op=u"]}])
+def test_without_an_id_a_delete_is_never_a_sale(flags):
+    values = [envelope(op, SALE) for op in "cud"]
+    extraction = extract(values, [None] * 3, **LINES | {"id_path": []}, **flags)
+    assert (len(extraction.events), [one.reason for one in extraction.rejections]) == (
+        1,
+        ["tombstone"],
+    )
 
 
 def with_date(name):
@@ -427,11 +448,20 @@ def test_the_placeholder_for_an_unchanged_value_is_never_counted(form, columns, 
 
 def test_a_placeholder_matters_only_where_it_would_be_read():
     order = {"id": 2, "items": ["tea"], "tags": ["new"], "state": "paid", "notes": PLACEHOLDER}
-    changes = [{}, {"tags": [PLACEHOLDER]}, {"items": [PLACEHOLDER], "state": "void"}]
+    changes = [
+        {},
+        {"tags": [PLACEHOLDER]},
+        {"items": [PLACEHOLDER], "tags": [PLACEHOLDER], "state": "void"},
+    ]
     flags = {"id_path": "id", "where": ["tags[]=new"], "cancel_where": ["state=void"]}
     extraction = extract([envelope("u", order | one) for one in changes], [order] * 3, **flags)
     assert [one.index for one in extraction.rejections] == [1]
     assert extraction.events.retracts.tolist() == [False, True]
+
+
+def test_a_placeholder_is_refused_without_an_id_too():
+    extraction = extract([{"items": [PLACEHOLDER]}], [None], [{FROM_DEBEZIUM: b""}])
+    assert [one.reason for one in extraction.rejections] == ["unavailable_value"]
 
 
 def test_a_placeholder_is_no_name():

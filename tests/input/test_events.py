@@ -16,6 +16,7 @@ from tests.support import oracle
 
 PLAIN = {"id_path": "id", "where": ["event=placed"], "cancel_where": ["event=cancelled"]}
 PAID = {"id_path": "id", "where": ["status=paid"]}
+STATES = PAID | {"cancel_where": ["status=cancelled"]}
 TEA = {"id": 1, "items": ["tea"]}
 
 
@@ -135,6 +136,9 @@ def test_a_cancellation_that_names_no_scope_is_rejected():
             {"id": 1, "status": "a b"},
             "--cancel-where 'status=a b'",
         ),
+        (STATES, TEA | {"status": "shipped"}, "--ignore-where status=shipped"),
+        (STATES, {"id": 1, "status": 4}, "--cancel-where status=4"),
+        (PLAIN | {"cancel_where": []}, {"id": 1, "event": "void"}, "--cancel-where event=void"),
         (PLAIN, {"id": 1, "event": "shipped"}, None),
         (PLAIN, {"event": "viewed", "items": ["tea"]}, None),
         (PLAIN | {"id_path": ["event", "id"]}, TEA | {"event": "shipped"}, "out of --id-path"),
@@ -144,7 +148,25 @@ def test_a_cancellation_that_names_no_scope_is_rejected():
 )
 def test_a_record_that_could_mean_either_is_named_once(written, caplog, flags, record, advice):
     good = TEA | {"event": "placed", "status": "paid"}
-    lines = "\n".join(map(json.dumps, [good, record, good, record]))
+    lines = "\n".join(map(json.dumps, [*[good, {"event": "seen"}] * 200, record, good, record]))
     with caplog.at_level(logging.WARNING):
         list(read_events(written("e.jsonl", lines, **flags), 0))
     assert [advice in message for message in caplog.messages] == [True] * bool(advice)
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_left"), [("", True), ("NULL", True), ("[]", True), ("tea", False)]
+)
+def test_a_tables_event_retracts_only_with_an_item_and_says_so(written, caplog, cell, is_left):
+    text = f"n,id,event,sku\n1,1,placed,tea\n2,2,placed,jam\n3,1,shipped,{cell}\n"
+    table = written("e.csv", text, basket_column="n", item_column="sku", **PLAIN)
+    assert (frozenset(["tea"]) in counted(read_events(table, 0))) == is_left
+    assert ("--ignore-where event=shipped" in caplog.text) != is_left
+
+
+@pytest.mark.parametrize(
+    ("field", "is_event"),
+    [("eventType", True), ("meta.event_name", True), ("TYPE", True), ("transaction", False)],
+)
+def test_a_fields_last_word_tells_a_kind_of_event(field, is_event):
+    assert bool(InputSettings(where=[f"{field}=x"]).event_conditions()) == is_event

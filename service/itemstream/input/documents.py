@@ -19,7 +19,10 @@ Key = Any  # Its bytes, or its document if it had a registry's framing, or None.
 MAX_DEPTH = 200  # The parser's own limit.
 _KEYS_SHOWN = 30
 _MOST_DIGITS = 1000
-_STRUCT = re.compile(rb"Struct\{(\w+=.*)\}", re.DOTALL)  # As Connect's StringConverter writes it.
+_STRUCT = re.compile(
+    rb"Struct\{([^=,]+=.*)\}", re.DOTALL
+)  # As Connect's StringConverter writes it.
+_JAVA_DATE = re.compile(r"\w{3} \w{3} \d\d \d\d:\d\d:\d\d \S+ \d{4}")
 _brief = reprlib.Repr()
 _brief.maxstring, _brief.maxlevel = 80, 2
 
@@ -73,7 +76,9 @@ def key_document(key: Key) -> dict[str, Any]:
 
 
 def _fields_of(struct: bytes) -> dict[str, str]:
-    return dict(pair.split("=", 1) for pair in re.split(r",(?=\w+=)", struct.decode()))
+    """A date in Java's spelling would match no row, and is left out so that this shows."""
+    pairs = (pair.split("=", 1) for pair in re.split(r",(?=[^=,]+=)", struct.decode()))
+    return {name: value for name, value in pairs if not _JAVA_DATE.fullmatch(value)}
 
 
 def as_json(value: Any) -> Any:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from itemstream.input.conditions import Filter, Verdict, values_in
-from itemstream.input.connect import as_date
 from itemstream.input.contents import BasketContents, LineContents, lists_items
 from itemstream.input.debezium import (
     Change,
@@ -23,12 +22,12 @@ from itemstream.input.documents import Key
 from itemstream.input.encoder import Encoder
 from itemstream.input.events import NO_VERSION
 from itemstream.input.extraction import Columns, Extraction
-from itemstream.input.fields import IdField, SingleField, is_structured
+from itemstream.input.fields import IdField, SingleField, dated, is_structured
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.input.times import TimeReader
 from itemstream.mining.rows import Longs
 from itemstream.settings.input import InputSettings
-from itemstream.settings.paths import FieldPath
+from itemstream.settings.paths import Condition, FieldPath
 
 _AT_ONCE = 500  # So many documents stay in the processor's cache while their fields are read.
 
@@ -52,6 +51,7 @@ class Extractor:
         self._filter, self._tested = Filter.of(settings), settings.tested_paths()
         self._kinds = Filter(kinds) if (kinds := settings.event_conditions()) else None
         quantities = None if basket else settings.beside_items(settings.quantity_path)
+        self._cancelling = [Condition.parse(text).path for text in settings.cancel_where]
         self._fields = settings.field_paths(of_items=False)
         self._counted = [self._items, *filter(None, [quantities])]
         self._reads_key = any(path.in_key for path in settings.field_paths())
@@ -74,15 +74,16 @@ class Extractor:
             records, changes = self._decode(raw, headers[part])
             if changes:
                 records = self._apply_changes(columns, records, changes)
-                changed = records.where([index in changes for index in records.indexes])
-                require_values(changed, self._fields)
+                self._require_fields(records.where([one in changes for one in records.indexes]))
             records = records.unrefused()
             if self._tested:
                 records = self._apply_filter(columns, records, changes)
-            if changes and not self._id and not self._picks_changes:
-                kinds = map(changes.get, records.indexes)
+            if changes and not self._id:
+                kinds = [changes.get(index) for index in records.indexes]
+                if self._picks_changes:  # Its updates are wanted, but a delete is never a sale.
+                    kinds = [kind if kind is Change.DELETE else None for kind in kinds]
                 records.each(require_no_change, kinds, records.documents)
-            if self._id or self._picks_changes:  # A flattened update may not show that it is one.
+            if self._id or changes:  # A flattened update may not show that it is one.
                 require_values(records, self._counted)
             if records:
                 self._count(columns, records)
@@ -150,10 +151,19 @@ class Extractor:
                 list(map(_is_row, map(changes.get, records.indexes), records.keys))
             )
             scopes = list(map(self._scope.in_key, changed.keys))
+            if self._scope.path.steps[-1] == self._settings.time_field:  # Keys spell it otherwise.
+                scopes = [None] * len(changed)
             changed.put(columns.scopes, scopes)
             changed.put(columns.moves, [scope is None for scope in scopes])
             columns.moves[deletes.places] = False
         return records.where([not one for one in is_delete])
+
+    def _require_fields(self, changed: Decoded) -> None:
+        """A cancellation holds whatever its other fields were."""
+        require_values(changed, self._cancelling)
+        lookups = map(values_in, changed.documents, changed.keys)
+        cancels = changed.on_trial().each(self._filter.cancels, lookups)
+        require_values(changed.where([not one for one in cancels]), self._fields)
 
     def _apply_filter(
         self, columns: Columns, records: Decoded, changes: dict[int, Change]
@@ -218,7 +228,7 @@ class Extractor:
         if self._time:
             values = self._time.values(records)
             if self._time.path.in_key:
-                values = list(map(as_date, values))
+                values = list(map(dated, values))
             if (times := self.times.all_at_once(values)) is None:
                 times = np.array(records.each(self.times.milliseconds, values, or_=-1), np.int64)
             sent = columns.times[records.places]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any, Self
 
@@ -143,7 +142,9 @@ class IdField:
     def _joined(self, columns: Sequence[list[str]]) -> list[str]:
         """A row's time may have been read as a date, where its key still has a count of days."""
         pairs = zip(columns, self._are_times, strict=True)
-        return joined([list(map(_dated, names)) if is_time else names for names, is_time in pairs])
+        return joined(
+            [[str(dated(one)) for one in names] if is_time else names for names, is_time in pairs]
+        )
 
     def _in_key(self, part: _IdPart, key: Key) -> Any:
         if part.path.in_key:
@@ -178,9 +179,9 @@ def is_structured(key: Key) -> bool:
     return type(_structure(key)) is dict
 
 
-@lru_cache(1024)
-def _dated(name: str) -> str:
-    return str(as_date(int(name))) if _FEW_DIGITS.fullmatch(name) else name
+def dated(value: Any) -> Any:
+    """Read a count of days, which some keys have as text. Give anything else as it is."""
+    return as_date(int(value) if type(value) is str and _FEW_DIGITS.fullmatch(value) else value)
 
 
 def _found_in(fields: Any, path: FieldPath) -> Iterator[Any]:

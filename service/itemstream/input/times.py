@@ -107,7 +107,7 @@ class TimeReader:
                     return value * 1000 // per_second
         text = _text(value)
         if self._pattern == DAYS and not isinstance(value, date):
-            moment = datetime(1970, 1, 1) + timedelta(int(text))
+            moment = datetime(1970, 1, 1) + timedelta(int(text.removesuffix(".0")))
         elif self._pattern and not isinstance(value, date):
             moment = datetime.strptime(text, self._pattern)
         elif "-" in text or not _NUMBER.fullmatch(text):

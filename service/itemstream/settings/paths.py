@@ -20,7 +20,9 @@ _CONDITION = re.compile(r"(?P<path>.+?)(?P<operator>!=|==?)(?P<value>.*)", re.DO
 _COMPARISON = re.compile(
     r"(?P<path>[^=]*[^=<>!])(?P<operator>[<>]=?)(?P<value>\s*[-+]?(?:\d+\.?\d*|\.\d+)\s*)"
 )
-_KIND_OF_EVENT = re.compile(r"(event(_?name)?|type|kind|action|topic)$", re.IGNORECASE)
+_KIND_OF_EVENT = re.compile(
+    r"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:event(?:_?name|type)?|type|kind|action|topic)$"
+)
 
 
 @dataclass(frozen=True)

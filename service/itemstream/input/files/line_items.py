@@ -182,9 +182,10 @@ class LineItems:
                 tests[verdict] += (test := f" or {self.fields[path]} in (from {name})")
                 if verdict is Verdict.FILTERED and path in kinds:
                     is_other_event += test
-        tests[Verdict.IGNORED] += (
-            f" or ({is_other_event}) and c{self._item} = '' and not ({tests[Verdict.CANCELLED]})"
-        )
+        if kinds:
+            self.database.store("no_items", value=[*self.settings.missing, "[]"])
+            is_news = f"({is_other_event}) and c{self._item} in (from no_items)"
+            tests[Verdict.IGNORED] += f" or {is_news} and not ({tests[Verdict.CANCELLED]})"
         whens = " ".join(f"when {test} then {verdict}" for verdict, test in tests.items())
         return f"case {whens} else {Verdict.KEPT} end"
 

@@ -55,12 +55,13 @@ def read_into(
 def _events(
     source: Source, settings: FileSettings, now: int, report: InputReport
 ) -> Iterator[Events]:
+    hints = RecordHints(settings.records)
     for baskets in source.baskets:
+        report.warnings += hints.observe_table(baskets)
         events, rejections = as_events(baskets, settings.records, now)
         report.note_rejections(rejections, baskets.lines)
         yield events
     extractor, where = Extractor(settings.records), Filter.of(settings.records)
-    hints = RecordHints(settings.records)
     for part in _parts(source.records):
         lines, values, keys = zip(*part, strict=True)
         extraction = extractor.read(values, keys, [now] * len(part))
