@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from itemstream.client.group import Assignment
 from itemstream.client.transactions import SHORT_SECONDS, Writer
 from itemstream.log.routing import log_partition_of
 from itemstream.output.driver import ViewDriver
@@ -74,6 +75,21 @@ def hold(join, monkeypatch):
         yield hold
 
 
+@pytest.fixture
+def leave(monkeypatch):
+    """Stops a member, as if the others then joined just once.
+
+    Now and then the client repeats a join. Its instance cannot tell who had its partitions in the
+    generation between, and rightly restores them too.
+    """
+
+    def leave(member):
+        monkeypatch.setattr(Assignment, "follows", lambda *_: True)
+        member.close()
+
+    return leave
+
+
 def share(*members):
     def is_shared():
         own = [member.own for member in members]
@@ -85,11 +101,11 @@ def share(*members):
     return members
 
 
-def test_a_survivor_stays_ready_answers_for_its_own_and_tells_of_the_restore(join, hold):
+def test_a_survivor_stays_ready_answers_for_its_own_and_tells_of_the_restore(join, hold, leave):
     survivor, partner = share(join(), join())
     own, lost = survivor.own, partner.own
     reached, release = hold(View, "go_live")
-    partner.close()
+    leave(partner)
     eventually(reached.is_set, "the restore")
 
     assert survivor.is_ready
@@ -107,11 +123,11 @@ def test_a_survivor_stays_ready_answers_for_its_own_and_tells_of_the_restore(joi
     assert {survivor.get("/api/itemsets", scope=one).status_code for one in "abcdefgh"} == {404}
 
 
-def test_a_query_goes_to_the_instance_that_restores_and_not_to_the_one_that_left(join, hold):
+def test_a_query_goes_to_the_instance_that_restores_and_not_to_the_one_that_left(join, hold, leave):
     *others, leaving = share(join(), join(), join())
     store = min(leaving.own)
     reached, release = hold(View, "go_live")
-    leaving.close()
+    leave(leaving)
     eventually(reached.is_set, "the restore")
 
     for member in others:
