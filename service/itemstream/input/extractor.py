@@ -160,10 +160,12 @@ class Extractor:
 
     def _require_fields(self, changed: Decoded) -> None:
         """A cancellation holds whatever its other fields were."""
-        require_values(changed, self._cancelling)
-        lookups = map(values_in, changed.documents, changed.keys)
-        cancels = changed.on_trial().each(self._filter.cancels, lookups)
-        require_values(changed.where([not one for one in cancels]), self._fields)
+        if self._cancelling:
+            require_values(changed, self._cancelling)
+            lookups = map(values_in, changed.documents, changed.keys)
+            cancels = changed.on_trial().each(self._filter.cancels, lookups)
+            changed = changed.where([not one for one in cancels])
+        require_values(changed, self._fields)
 
     def _apply_filter(
         self, columns: Columns, records: Decoded, changes: dict[int, Change]
