@@ -101,7 +101,6 @@ def test_a_bad_line_is_rejected_alone(record, reason, words):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (LINES | {"cancel_where": ["void=true"]}, "retracts one line, and needs --id-path"),
         (LINES | {"id_path": "order"}, "every line of a basket would replace the last"),
         (LINES | {"items_path": "lines[].sku"}, "a record is one line"),
         (LINES | {"item_where": ["n>0"]}, "use --where"),

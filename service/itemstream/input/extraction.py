@@ -53,6 +53,7 @@ class Columns:
         self.scopes: list[str | None] = [None] * size
         self.ids = [""] * size
         self.basket_ids = [""] * size
+        self.customers = [""] * size
         self.versions = np.full(size, NO_VERSION)
         self.counts = np.zeros(size, np.bool_)
         self.retracts = np.zeros(size, np.bool_)
@@ -104,7 +105,11 @@ class Columns:
         if settings.scope_path:
             events = replace(events, scopes=self.scopes)
         if settings.id_path:
-            events = replace(events, ids=self.ids, retracts=self.retracts)
+            events = replace(events, ids=self.ids)
+        if settings.id_path or settings.cancel_where or self.retracts.any():
+            events = replace(events, retracts=self.retracts)
+        if settings.customer_path:
+            events = replace(events, customers=self.customers)
         if settings.version_path:
             events = replace(events, versions=self.versions)
         if settings.basket_path:
@@ -128,6 +133,8 @@ def _after_tombstones(events: Events, moves: Flags) -> Events:
         spares[row], events.scopes[row] = events.scopes[row] or "", None
         if events.basket_ids is not None and events.quantities is not None:
             events.basket_ids[row], events.quantities[row] = "", 0
+        if events.customers is not None:
+            events.customers[row] = ""
     rows = events.baskets.rows
     baskets = Batch(events.baskets.names, rows.keep_items(~is_added.repeat(rows.lengths)))
     return replace(events, baskets=baskets, retracts=events.retracts | is_added, spares=spares)

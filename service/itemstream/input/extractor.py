@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from itemstream.input.cancellations import BasketCancellations, Named, refuse_line
 from itemstream.input.conditions import Filter, Verdict, values_in
 from itemstream.input.contents import BasketContents, LineContents, lists_items
 from itemstream.input.debezium import (
+    FROM_DEBEZIUM,
+    UNAVAILABLE,
     Change,
     ChangeReader,
     may_hold_changes,
@@ -22,7 +25,7 @@ from itemstream.input.documents import Key
 from itemstream.input.encoder import Encoder
 from itemstream.input.events import NO_VERSION
 from itemstream.input.extraction import Columns, Extraction
-from itemstream.input.fields import IdField, SingleField, dated, is_structured
+from itemstream.input.fields import IdField, OptionalField, SingleField, dated, is_structured
 from itemstream.input.rejections import Reason, RefusedError
 from itemstream.input.times import TimeReader
 from itemstream.mining.rows import Longs
@@ -46,14 +49,18 @@ class Extractor:
         self._basket = IdField(basket, "--basket-path", settings) if basket else None
         self._scope = field(settings.scope_path, "--scope-path")
         self._id = IdField.of(settings)
+        self._cancellations = BasketCancellations(settings) if basket else None
+        customer, longest = settings.customer_path, settings.max_item_length
+        self._customer = OptionalField(customer, "--customer-path", longest) if customer else None
         self._version = field(settings.version_path, "--version-path")
         self._time = field(settings.time_path, "--time-path")
         self._filter, self._tested = Filter.of(settings), settings.tested_paths()
         self._kinds = Filter(kinds) if (kinds := settings.event_conditions()) else None
         quantities = None if basket else settings.beside_items(settings.quantity_path)
         self._cancelling = [Condition.parse(text).path for text in settings.cancel_where]
-        self._fields = settings.field_paths(of_items=False)
+        self._fields = settings.field_paths(of_items=False, of_customer=False)
         self._counted = [self._items, *filter(None, [quantities])]
+        self._counted += [self._customer.path] if self._customer else []
         self._reads_key = any(path.in_key for path in settings.field_paths())
         self._picks_changes = any(path.is_operation for path in self._tested)
         self.times = TimeReader(settings.zone, settings.time_format)
@@ -73,6 +80,7 @@ class Extractor:
             raw = Decoded(range(len(values))[part], values[part], keys[part], columns.refusals)
             records, changes = self._decode(raw, headers[part])
             if changes:
+                records = self._apply_basket_tombstones(columns, records, headers)
                 records = self._apply_changes(columns, records, changes)
                 self._require_fields(records.where([one in changes for one in records.indexes]))
             records = records.unrefused()
@@ -104,7 +112,7 @@ class Extractor:
                 if change and index not in raw.refusals
             }
         keys = raw.keys
-        if self._reads_key or (changes and self._id):
+        if self._reads_key or (changes and (self._id or self._basket)):
             needed = [self._reads_key or index in changes for index in raw.indexes]
             keys = raw.each(self._key, keys, headers, needed)
         return replace(raw, documents=documents, keys=keys), changes
@@ -130,6 +138,24 @@ class Extractor:
     def _key(self, raw: bytes | None, headers: Headers | None, is_needed: bool) -> Key:
         return self._decoder.framed_key(raw, headers) if raw is not None and is_needed else None
 
+    def _apply_basket_tombstones(
+        self, columns: Columns, records: Decoded, headers: Sequence[Headers | None]
+    ) -> Decoded:
+        """Cancel the baskets that tombstones name, and give the other records.
+
+        Debezium's tombstone stands for one row, whichever columns make its key.
+        """
+        if not self._cancellations:
+            return records
+        are_plain = [
+            document is None and FROM_DEBEZIUM not in (headers[index] or ())
+            for index, document in zip(records.indexes, records.documents, strict=True)
+        ]
+        tombstones = records.where(are_plain).unrefused()
+        named = tombstones.on_trial().each(self._cancellations.of_tombstone, tombstones.keys)
+        self._cancel_baskets(columns, tombstones, named)
+        return records.where((~columns.retracts[records.places]).tolist())
+
     def _apply_changes(
         self, columns: Columns, records: Decoded, changes: dict[int, Change]
     ) -> Decoded:
@@ -143,6 +169,7 @@ class Extractor:
             ids = deletes.each(self._id.of_delete, deletes.documents, deletes.keys, or_="")
             deletes.put(columns.ids, ids)
             columns.retracts[deletes.places] = True
+            self._note_customers(columns, replace(deletes, documents=[None] * len(deletes)))
         else:
             deletes.each(require_no_change, [Change.DELETE] * len(deletes))
         if self._id and self._scope:
@@ -177,6 +204,12 @@ class Extractor:
         ignored, filtered, kept, cancelled = (
             records.where([one is verdict for one in verdicts]) for verdict in Verdict
         )
+        if self._cancellations and self._cancelling:
+            self._apply_basket_cancellations(columns, filtered, cancelled, changes)
+            filtered, cancelled = (
+                some.where((~columns.retracts[some.places]).tolist())
+                for some in (filtered, cancelled)
+            )
         for some in ignored, filtered:
             some.put(columns.filtered, list(zip(some.documents, some.keys, strict=True)))
         if self._id and self._kinds:
@@ -186,6 +219,45 @@ class Extractor:
         self._retract(columns, filtered.on_trial())
         self._retract(columns, cancelled)
         return kept
+
+    def _apply_basket_cancellations(
+        self, columns: Columns, filtered: Decoded, cancelled: Decoded, changes: dict[int, Change]
+    ) -> None:
+        """An event of the whole order may well fail a --where on a field that only lines have."""
+        cancellations = self._cancellations
+        assert cancellations is not None
+
+        def basket(document: Any, key: Key, change: Change | None) -> Named | None:
+            if change is Change.DELETE:  # Its fields may be invented. With ids, none comes here.
+                require_no_change(change)
+            if not self._filter.cancels(values_in(document, key)):
+                return None
+            if cancellations.names_no_line(document, key):
+                return cancellations.basket(document, key)
+            if not self._id:
+                refuse_line()
+            return None
+
+        for some in filtered.on_trial(), cancelled:
+            named = some.each(basket, some.documents, some.keys, map(changes.get, some.indexes))
+            self._cancel_baskets(columns, some, named)
+
+    def _cancel_baskets(
+        self, columns: Columns, records: Decoded, named: Sequence[Named | None]
+    ) -> None:
+        if records := records.where(named):
+            baskets, scopes = zip(*filter(None, named), strict=True)
+            records.put(columns.basket_ids, baskets)
+            records.put(columns.scopes, scopes)
+            columns.retracts[records.places], columns.moves[records.places] = True, False
+            self._order(columns, records.on_trial())
+            self._note_customers(columns, records)
+
+    def _note_customers(self, columns: Columns, retractions: Decoded) -> None:
+        """A retraction holds even if its customer cannot be read."""
+        if self._customer and retractions:
+            names = self._customer.names(retractions.on_trial())
+            retractions.put(columns.customers, ["" if one == UNAVAILABLE else one for one in names])
 
     def _takes_out(self, document: Any, key: Key, change: Change | None) -> bool:
         """Another kind of event that lists no items, such as "shipped", leaves its basket alone."""
@@ -207,6 +279,7 @@ class Extractor:
         columns.retracts[records.places] = True
         # Like a tombstone, a retraction needs no time or version of its own.
         self._order(columns, records.on_trial())
+        self._note_customers(columns, records)
 
     def _count(self, columns: Columns, records: Decoded) -> None:
         contents = self._contents.read(records)
@@ -224,6 +297,8 @@ class Extractor:
             records.put(columns.scopes, self._scope.names(records))
         if self._id:
             records.put(columns.ids, self._id.names(records))
+        if self._customer:
+            records.put(columns.customers, self._customer.names(records))
         self._order(columns, records)
 
     def _order(self, columns: Columns, records: Decoded) -> None:

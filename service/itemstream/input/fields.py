@@ -1,4 +1,4 @@
-"""Reads what a record has one of: a scope, an id, a time, or a line's basket."""
+"""Reads what a record has one of: a scope, an id, a time, a customer, or a line's basket."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import Any, Self
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
+from itemstream.errors import UsageError
 from itemstream.input.connect import as_date
 from itemstream.input.decoded import Decoded
 from itemstream.input.documents import (
@@ -107,6 +108,23 @@ class _IdPart(SingleField):
         return super().value(document, key)
 
 
+class OptionalField(_IdPart):
+    """Its name is blank where it is missing, null or blank."""
+
+    def value(self, document: Any, key: Key) -> Any:
+        if self.path.is_key:
+            return None if key is None else super().value(document, key)
+        if self.path.in_key:
+            document = {KEY: key_fields(key)}
+        return next(iter(find(document, self.path.steps)), None)
+
+    def is_in(self, document: Any, key: Key) -> bool:
+        return not _is_blank(self.value(document, key))
+
+    def spelled(self, value: Any) -> str:
+        return "" if _is_blank(value) else super().spelled(value)
+
+
 class IdField:
     """The id of a record, or of a line's basket. One of several parts is a JSON list of them."""
 
@@ -175,6 +193,30 @@ def joined(parts: Sequence[list[str]]) -> list[str]:
     return list(map(bytes.decode, map(to_json, zip(*parts, strict=True))))
 
 
+def spelled_id(text: str, parts: int) -> str:
+    """Give an id that a user typed as events hold it. `parts` is the number of its paths."""
+    if parts == 1:
+        if name := item_name(text):
+            return name
+        raise UsageError("An id or a customer cannot be blank. Write it as the records have it.")
+    with suppress(ValueError):
+        values = from_json(text.encode())
+        if type(values) is list and len(values) == parts:
+            names = [item_name(one) if type(one) in (str, int) else "" for one in values]
+            if all(names):
+                return joined([[name] for name in names])[0]
+    example = to_json([f"part {number + 1}" for number in range(parts)]).decode()
+    raise UsageError(
+        f"{brief(text)} is no id, as one has {parts} parts here. Write a JSON list with text or a "
+        f"whole number for each path, in the order of the flags, such as '{example}'."
+    )
+
+
+def key_fields(key: Key) -> dict[Any, Any]:
+    """Give the object that a key holds. A plain key has no fields."""
+    return held if type(held := _structure(key)) is dict else {}
+
+
 def is_structured(key: Key) -> bool:
     return type(_structure(key)) is dict
 
@@ -182,6 +224,10 @@ def is_structured(key: Key) -> bool:
 def dated(value: Any) -> Any:
     """Read a count of days, which some keys have as text. Give anything else as it is."""
     return as_date(int(value) if type(value) is str and _FEW_DIGITS.fullmatch(value) else value)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (type(value) is str and not value.strip())
 
 
 def _found_in(fields: Any, path: FieldPath) -> Iterator[Any]:

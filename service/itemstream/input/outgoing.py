@@ -53,6 +53,7 @@ class Outgoing:
     def __init__(self, settings: InputSettings) -> None:
         self.filtered = 0
         self._filter = Filter.of(settings)
+        self._are_lines = bool(settings.basket_path)
         self._changes = ChangeReader(settings)
         self._id = IdField.of(settings)
         self._must_parse = bool(settings.tested_paths() or settings.id_path)
@@ -76,7 +77,9 @@ class Outgoing:
         key, passes = None, True
         try:
             document, _ = self._changes.open(parse(record.value))
-            passes = self._filter.judge(values_in(document, record.key)) >= Verdict.KEPT
+            verdict = self._filter.judge(lookup := values_in(document, record.key))
+            may_cancel_basket = self._are_lines and verdict is Verdict.FILTERED
+            passes = self._filter.cancels(lookup) if may_cancel_basket else verdict >= Verdict.KEPT
             if self._id:
                 key = self._id.name(document, record.key).encode()
         except RefusedError:

@@ -54,6 +54,11 @@ class InputSettings(SettingsGroup):
         description="Where a record's id is. The newest record for an id replaces the last. "
         "With --basket-path it names the line. Several paths make an id together.",
     )
+    customer_path: str | None = Field(
+        None,
+        description="Where a record names who bought it, so that a customer can be erased. It may "
+        "be missing.",
+    )
     version_path: str | None = Field(
         None,
         description="Where a number or a time orders the records of one id. The highest wins, "
@@ -81,7 +86,9 @@ class InputSettings(SettingsGroup):
         "A basket with no item left is no transaction.",
     )
     cancel_where: Conditions = Field(
-        (), description="A record that matches retracts the basket or line with its id."
+        (),
+        description="A record that matches retracts the basket or line with its id. With "
+        "--basket-path, one that has no line's id and no item cancels its whole basket.",
     )
     ignore_where: Conditions = Field(
         (),
@@ -108,7 +115,7 @@ class InputSettings(SettingsGroup):
             raise ValueError("Items are read from a record's value, and @key is its key.")
         return path.text
 
-    @field_validator("scope_path", "version_path", "time_path")
+    @field_validator("scope_path", "customer_path", "version_path", "time_path")
     @classmethod
     def _check_single_path(cls, text: str | None) -> str | None:
         return None if text is None else _single(text)
@@ -148,13 +155,7 @@ class InputSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:
-        if self.cancel_where and self.basket_path and not self.id_path:
-            raise ValueError(
-                "With --basket-path, --cancel-where retracts one line, and needs --id-path to know "
-                "which. For voids with a negative quantity, use --quantity-path. To leave such "
-                "records out, use --where PATH!=VALUE."
-            )
-        if self.cancel_where and not self.id_path:
+        if self.cancel_where and not (self.id_path or self.basket_path):
             raise ValueError(
                 "--cancel-where needs --id-path, to know which basket a record retracts. To "
                 "leave such records out instead, use --where PATH!=VALUE."
@@ -226,7 +227,17 @@ class InputSettings(SettingsGroup):
         conditions = map(Condition.parse, self.where + self.cancel_where + self.ignore_where)
         return list(dict.fromkeys(condition.path for condition in conditions))
 
-    def field_paths(self, *, of_items: bool = True) -> list[FieldPath]:
+    def line_paths(self) -> list[FieldPath]:
+        """Give the parts of --id-path that tell one line of a basket from another."""
+
+        def apart_from(*texts: str | None) -> list[FieldPath]:
+            shared = {one.steps[one.in_key :] for one in map(FieldPath.parse, filter(None, texts))}
+            return [one for one in ids if one.steps[one.in_key :] not in shared]
+
+        ids, basket = list(map(FieldPath.parse, self.id_path)), (*self.basket_path, self.scope_path)
+        return apart_from(*basket, self.time_path) or apart_from(*basket) or ids
+
+    def field_paths(self, *, of_items: bool = True, of_customer: bool = True) -> list[FieldPath]:
         """Give every path but the items'. `of_items` adds a line's quantity and name."""
         texts = [
             *self.basket_path,
@@ -234,6 +245,7 @@ class InputSettings(SettingsGroup):
             *self.id_path,
             self.version_path,
             self.time_path,
+            self.customer_path if of_customer else None,
         ]
         texts += [self.quantity_path, self.label_path] if self.basket_path and of_items else []
         paths = map(FieldPath.parse, filter(None, texts))

@@ -11,7 +11,7 @@ import numpy as np
 from itemstream.input.conditions import Verdict
 from itemstream.input.encoder import Encoder
 from itemstream.input.events import NO_VERSION, Events
-from itemstream.input.fields import SingleField, joined
+from itemstream.input.fields import OptionalField, SingleField, joined
 from itemstream.input.files.table import Row
 from itemstream.input.labels import newest_labels
 from itemstream.input.rejections import RefusedError, Rejection
@@ -48,7 +48,7 @@ def as_events(
     is_kept = baskets.verdicts == Verdict.KEPT
     refusals = Encoder(settings).over_limits(baskets.batch)
 
-    def column(path: str, read: Callable[[str], Any], otherwise: int | None = None) -> list[Any]:
+    def column(path: str, read: Callable[[str], Any], otherwise: object = None) -> list[Any]:
         """A retraction that has no such value gets `otherwise`, if that is given."""
         values, read = [], cache(read)
         for row, cell in enumerate(baskets.fields[FieldPath.parse(path)]):
@@ -71,6 +71,9 @@ def as_events(
         ids = joined([names(path, "--id-path") for path in settings.id_path])
         columns |= {"ids": ids, "retracts": ~is_kept}
         accepted = baskets.verdicts != Verdict.IGNORED
+    if path := settings.customer_path:
+        customer = OptionalField(path, "--customer-path", settings.max_item_length)
+        columns["customers"] = column(path, customer.spelled, "")
     if settings.time_path:
         columns["times"] = np.array(column(settings.time_path, times.milliseconds, now))
     if settings.version_path:

@@ -115,6 +115,16 @@ def _take_earliest_times(lines: LineItems, path: FieldPath) -> None:
     )
 
 
+def _take_first_customers(lines: LineItems, path: FieldPath) -> None:
+    """Some exports name the customer on only one row of a basket, which may be filtered."""
+    own, cell = f"f{list(lines.fields).index(path)}", lines.fields[path]
+    lines.database.run(
+        f"update heads set {own} = cell from (select first, arg_min({cell}, line) as cell "
+        f"from {lines.rows} as cells join baskets using (key, scope) where {cell} <> '' "
+        f"group by first) as named where heads.first = named.first and {own} = ''"
+    )
+
+
 def _skip_notes(lines: LineItems, report: InputReport) -> None:
     """Drop totals and notes: they have no item, and words where baskets have a code."""
     database = lines.database
@@ -172,6 +182,8 @@ def _parts(lines: LineItems, lists: Batch) -> Iterator[Baskets]:
     )
     if lines.settings.records.time_path:
         _take_earliest_times(lines, FieldPath.parse(lines.settings.records.time_path))
+    if lines.customer:
+        _take_first_customers(lines, lines.customer)
     starts = database.column(
         "select first from heads "
         f"qualify (row_number() over (order by first) - 1) % {_PART_BASKETS} = 0 order by first"

@@ -45,6 +45,9 @@ class LineItems:
         paths = settings.records.field_paths(of_items=False)
         self._places = {one: table.place(header, one.column) for one in paths if not one.is_key}
         self.fields = {one: self._key if one.is_key else f"c{self._places[one]}" for one in paths}
+        shared = settings.records.field_paths(of_items=False, of_customer=False)
+        # The customer's path, unless another flag reads it too and so decides its values.
+        self.customer = next((one for one in paths if one not in shared), None)
         self._filled = [table.place(header, name) for name in settings.fill_down if name != NONE]
         self.quantity, self.label = (
             table.place(header, name) if name else None
@@ -70,6 +73,7 @@ class LineItems:
             f"{verdict} as verdict from {self.rows})"
         )
         self._require_keys()
+        self._blank_missing_values()
 
     def amounts(self) -> dict[str, int]:
         """Give the millionths that each cell of the quantities stands for, where a row counts."""
@@ -89,6 +93,18 @@ class LineItems:
             return None if (text := cells.clean(cell)) in self.settings.missing else text
         return None
 
+    def _blank_missing_values(self) -> None:
+        """A word such as NULL is no customer, nor a line's id in a row that cancels an order."""
+        records = self.settings.records
+        self.database.store("absent", value=list(self.settings.missing))
+        tests = {self.customer: "true"} if self.customer else {}
+        if records.basket_path and records.cancel_where:
+            is_no_line = f"verdict <> {Verdict.KEPT} and item in (from absent)"
+            tests |= dict.fromkeys(records.line_paths(), is_no_line)
+        for path, test in tests.items():
+            cell = self.fields[path]
+            self.fields[path] = f"if({test} and {cell} in (from absent), '', {cell})"
+
     def _clean(self, place: int) -> None:
         values = self.database.column(
             f"with seen as materialized (select distinct c{place} as value from {self.rows}) "
@@ -102,7 +118,11 @@ class LineItems:
                 raise self.error_at(f"c{place}", value, str(error)) from None
         if place in self.keys:  # Digits typed at full width name the same basket.
             cleaned = {raw: unicodedata.normalize("NFKC", text) for raw, text in cleaned.items()}
-        if cells.has_floats(set(cleaned.values()) - self.settings.missing):
+        texts = set(cleaned.values()) - self.settings.missing
+        # Where some customers are missing, pandas writes all the others as 7.0.
+        if self.customer and place == self._places.get(self.customer):
+            texts.add("0")
+        if cells.has_floats(texts):
             cleaned = {raw: text.removesuffix(".0") for raw, text in cleaned.items()}
         if changed := {raw: text for raw, text in cleaned.items() if raw != text}:
             self.database.store(f"clean{place}", raw=list(changed), text=list(changed.values()))
