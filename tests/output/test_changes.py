@@ -9,7 +9,7 @@ from itemstream.output.manifest import Coverage
 from itemstream.output.records import Manifest
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.lazy_miner import new_miner
+from itemstream.views.held import new_miner
 from tests.support import oracle
 from tests.support.reports import baskets
 from tests.support.streams import drifting_baskets

@@ -10,7 +10,7 @@ from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
 from itemstream.tools.verify import held, snapshots, tally
 from itemstream.tools.verify.held import Held
-from itemstream.views.lazy_miner import new_miner
+from itemstream.views.held import new_miner
 from tests.support.reports import report_of
 
 

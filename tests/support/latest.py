@@ -15,7 +15,7 @@ from itemstream.serve.service import serve
 from itemstream.settings.http import HttpSettings
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.views import ViewSettings
-from itemstream.views.lazy_miner import new_miner
+from itemstream.views.held import new_miner
 from itemstream.web.served import Served
 from itemstream.web.server import start
 from tests.support.reports import baskets

@@ -3,10 +3,11 @@
 from itemstream.output.driver import Round, ViewDriver
 from itemstream.output.latest import LatestReports
 from itemstream.output.manifest import Provenance
+from itemstream.store.store import Store
 from itemstream.timer import now_milliseconds
 from itemstream.views.view import View
 from itemstream.web.served import Served
-from tests.views.logs import DAY, HOUR, MONDAY, Intake, Record, counting
+from tests.views.logs import DAY, HOUR, MONDAY, Intake, Record, counting, feed
 
 PHONE = {"width": 390, "height": 780}
 
@@ -21,7 +22,10 @@ class Shop:
             LatestReports(dict.fromkeys(views, False)), served=Served(views, "store")
         )
         self.url, self._intake = self.site.url, Intake()
-        self._drivers = [ViewDriver(View(view), Provenance(name)) for name, view in views.items()]
+        self._store = Store(folds=[view.items.fold_case for view in views.values()])
+        self._drivers = [
+            ViewDriver(View(view, [self._store]), Provenance(name)) for name, view in views.items()
+        ]
         for driver in self._drivers:
             driver.go_live()
 
@@ -36,11 +40,11 @@ class Shop:
                     times or 1
                 )
         self._intake.send(records)
+        feed(self._store, self._intake.log, *self._drivers)
         for driver in self._drivers:
-            driver.apply(self._intake.log)
             for scope in driver.unpublished():
                 for draft in driver.drafts(scope, Round(now_milliseconds())):
-                    self.site.latest.publish(*draft, driver.timeline(scope))
+                    self.site.latest.publish(*draft, driver.view.timeline(scope))
         return self
 
 

@@ -7,7 +7,7 @@ from math import comb, copysign, log
 from itemstream.output.manifest import Coverage, Provenance
 from itemstream.output.reporter import Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.lazy_miner import new_miner
+from itemstream.views.held import new_miner
 
 NO_LOG = Provenance()
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from itemstream.input.events import NO_VERSION, Events
 from itemstream.log.codec import decode
-from itemstream.log.entry import LogEntry
+from itemstream.log.entry import ARRIVAL_BITS, LogEntry
 from itemstream.log.routing import pack
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.mining.batch import Batch
+from itemstream.output.driver import Round, ViewDriver
+from itemstream.output.manifest import Provenance
 from itemstream.serve.intake.pacing import INTERVAL_MS
 from itemstream.settings.views import ViewSettings
+from itemstream.store.store import Store
 from itemstream.views.view import View
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
@@ -79,45 +82,60 @@ class Intake:
         return LogEntry(events, watermarks)
 
     def send(self, records=(), **options):
-        for _, value in pack([self.entry(records, **options)], 1, scoped=True).parts:
-            # Transaction markers take offsets too.
-            self.log.append((self.log[-1][0] + 2 if self.log else 0, decode(value)))
+        entry = self.entry(records, **options)
+        for _, value in pack([entry], 1, self.now << ARRIVAL_BITS, scoped=True):
+            self.append(decode(value, None, self.now))
+
+    def append(self, entry):
+        # Transaction markers take offsets too.
+        self.log.append((self.log[-1][0] + 2 if self.log else 0, entry))
 
     def stay_quiet(self, seconds=14):
         for _ in range(seconds * 1000 // INTERVAL_MS):
             self.send()
 
 
-class Pipeline(Intake):
-    """An intake, and a live view that takes each entry as it is logged."""
+def feed(store, entries, *drivers):
+    """Take entries into a store and its views. Give what each change did to the first view."""
+    return [[one.take(changes) for one in drivers][0] for changes in store.apply(entries)]
 
-    def __init__(self, owned=(0,), count=None, now=TODAY, **settings):
+
+class Pipeline(Intake):
+    """An intake, a store and a live view, which publishes after each entry."""
+
+    def __init__(self, owned=(0,), count=None, now=TODAY, has_time_path=True, **settings):
         super().__init__(owned, count, now=now)
         self.settings = counting(**settings)
-        self.view = View(self.settings)
-        self.view.go_live()
+        self.store = Store(folds=[self.settings.items.fold_case], has_time_path=has_time_path)
+        self.view = View(self.settings, [self.store])
+        self.driver = ViewDriver(self.view, Provenance(log_partition=0))
+        self.driver.go_live()
         self.finals = {}  # The newest of each.
-        self.closings, self.late = [], 0
+        self.manifests, self.closings, self.late = [], [], 0
 
     def send(self, records=(), **options):
         super().send(records, **options)
         return self.mine()
 
     def mine(self):
-        applied = self.view.apply(self.log)
-        self.late += applied.late
-        for scope, state in applied.closed:
-            self.closings.append((scope, state.bounds.start))
-            self.finals[self.closings[-1]] = singles(state.miner)
-        return applied
+        """Give what the last of the new entries did."""
+        applied = feed(self.store, self.log, self.driver)
+        self.late += sum(one.late for one in applied)
+        for scope in sorted(self.driver.unpublished()):
+            for report, snapshot in self.driver.drafts(scope, Round(0)):
+                self.manifests.append(report.manifest)
+                if report.manifest.final:
+                    self.closings.append((scope, report.manifest.window_start))
+                    self.finals[self.closings[-1]] = singles(snapshot)
+        return applied[-1] if applied else None
 
     def held(self, scope="all"):
-        return singles(self.view.scopes[scope].miner)
+        return singles(self.view.scopes[scope].current().held.miner.snapshot())
 
 
-def singles(miner):
-    """Spell the items that a miner holds, each as often as it occurs."""
-    frequent = miner.snapshot().frequent
+def singles(snapshot):
+    """Spell the items that a snapshot holds, each as often as it occurs."""
+    frequent = snapshot.frequent
     return "".join(sorted(min(each) * count for each, count in frequent.items() if len(each) == 1))
 
 
@@ -127,11 +145,3 @@ def series(timeline, items, periods):
         return []
     edges = np.array([periods[0].start, *(one.end for one in periods)])
     return sum(timeline.count_in_steps(items, edges), np.zeros((2, len(periods)))).T.tolist()
-
-
-def audited(audit, scope, window_start=None, before=False):
-    """Give the baskets that an audit holds, each as a set of names."""
-    held = (audit.baskets_before if before else audit.baskets)(scope, window_start)
-    names = list(held.numbers)
-    numbers = (number for number, is_live in enumerate(held.live) if is_live)
-    return [frozenset(map(names.__getitem__, held.basket(number))) for number in numbers]

@@ -24,6 +24,7 @@ COMMANDS = {
     "preview": "Show the baskets that the flags make of a few input records, or flags that fit.",
     "show": "Print the newest snapshot in the output topics.",
     "verify": "Recount snapshots from the log, and fail on any difference.",
+    "erase": "Delete the baskets of some customers or ids, everywhere that the service put them.",
     "reset": "Discard the history and start afresh.",
     "broker": "Run a single-node Apache Kafka on 127.0.0.1, for trials and tests.",
     "generate": "Write synthetic transactions by the Quest model.",

@@ -58,12 +58,10 @@ def run(options: Options) -> int:
         # Most faults in a file show at once, before the kernels are waited for.
         first_parts = list(islice(parts, 1))
 
-        from itemstream.mining.warmup import compile_kernels
         from itemstream.output.batch import mine_all
+        from itemstream.views.warmup import compile_all
 
-        compile_kernels(
-            lambda: logger.info("Compiling the mining kernels. This happens only once.")
-        )
+        compile_all(lambda: logger.info("Compiling the mining kernels. This happens only once."))
         hit_limit = False
         drafts = mine_all(chain(first_parts, parts), view, now, options.choice.view, catalog)
         reports = (draft.report for draft in drafts)

@@ -22,28 +22,30 @@ class Options(SettingsGroup):
     kafka: KafkaSettings
 
 
+def ask_first(action: str, done: str, *, yes: bool) -> None:
+    """Raise unless the user agrees to something that cannot be undone."""
+    if yes:
+        return
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise UsageError(
+            f"This {action}, and there is no terminal to ask at. Add --yes to go on. "
+            f"Nothing was {done}."
+        )
+    print(f"This {action}. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise ItemstreamError(f"Nothing was {done}.")
+
+
 def run(options: Options) -> int:
     from itemstream.client.connection import plain_errors
     from itemstream.tools.reader import Reader
     from itemstream.tools.reset import reset
 
     def confirm() -> None:
-        if options.yes:
-            return
-        if not (sys.stdin and sys.stdin.isatty()):
-            raise UsageError(
-                f"A reset discards the history behind {options.kafka.output_topic} for good, and "
-                "there is no terminal to ask at. Add --yes to go on. Nothing was discarded."
-            )
-        print(
-            f"This discards for good the history behind {options.kafka.output_topic} at "
-            f"{options.kafka.bootstrap_servers}, and its snapshots. Go on? [y/N] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
+        what = (
+            f"the history behind {options.kafka.output_topic} at {options.kafka.bootstrap_servers}"
         )
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise ItemstreamError("Nothing was discarded.")
+        ask_first(f"discards for good {what}, and its snapshots", "discarded", yes=options.yes)
 
     with plain_errors(options.kafka), Reader(options.kafka) as reader:
         discarded = reset(reader, options.wait_seconds, confirm)

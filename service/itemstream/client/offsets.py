@@ -29,6 +29,18 @@ def written_ends(admin: KafkaAdminClient, partitions: Iterable[TopicPartition]) 
     return _list(admin, partitions, OffsetSpec.LATEST, "read_uncommitted")
 
 
+def offset_at(admin: KafkaAdminClient, where: TopicPartition, time: int) -> int:
+    """Give the offset of the first record stamped at this time or later, or else the end."""
+    end = stable_ends(admin, [where])[where]
+    found = _list(admin, [where], time, "read_uncommitted")[where]
+    return end if found < 0 else min(found, end)
+
+
+def delete_before(admin: KafkaAdminClient, where: TopicPartition, offset: int) -> None:
+    if first_offsets(admin, [where])[where] < offset:
+        admin.delete_records({where: offset})
+
+
 def was_written_to(admin: KafkaAdminClient, topic: str) -> bool:
     facts = describe_topic(admin, topic)
     partitions = [TopicPartition(topic, n) for n in range(facts.partitions if facts else 0)]
@@ -84,7 +96,7 @@ def read_settled(
 
 
 def _list(
-    admin: KafkaAdminClient, partitions: Iterable[TopicPartition], spec: OffsetSpec, isolation: str
+    admin: KafkaAdminClient, partitions: Iterable[TopicPartition], spec: int, isolation: str
 ) -> Offsets:
     answers = admin.list_partition_offsets(dict.fromkeys(partitions, spec), isolation)
     return {partition: answer.offset for partition, answer in answers.items()}

@@ -71,6 +71,13 @@ def topic_config(admin: KafkaAdminClient, topic: str) -> dict[str, str]:
     raise errors.UnknownTopicOrPartitionError(topic)
 
 
+def alter_topic(admin: KafkaAdminClient, topic: str, configs: Mapping[str, str]) -> str | None:
+    """Change some settings. If the broker refuses, give its reason."""
+    answer = admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, dict(configs))])
+    outcome = str(answer["topic"][topic])
+    return None if outcome == "OK" else outcome
+
+
 def ensure_topic(
     admin: KafkaAdminClient,
     topic: str,

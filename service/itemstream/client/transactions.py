@@ -67,6 +67,10 @@ class Writer:
     def send(self, topic: str, partition: int, key: bytes | None, value: bytes) -> None:
         self.send_all(topic, partition, key, [value])
 
+    def delete(self, topic: str, partition: int, key: bytes) -> None:
+        """Have compaction remove a key's records."""
+        self._deliveries.send(topic, partition, key, None)
+
     def send_all(
         self, topic: str, partition: int, key: bytes | None, values: Iterable[bytes]
     ) -> "Receipt":

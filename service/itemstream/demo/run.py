@@ -21,7 +21,6 @@ from itemstream.demo.shop import STORES
 from itemstream.demo.till import SNAPSHOT_SECONDS, Till, send_to_kafka
 from itemstream.demo.views import PAST_DAYS, VIEWS, demo_views
 from itemstream.errors import ItemstreamError
-from itemstream.mining.warmup import compile_kernels
 from itemstream.monitoring.health import Health
 from itemstream.output.latest import LatestReports
 from itemstream.serve.service import serve
@@ -31,6 +30,7 @@ from itemstream.settings.mining import MiningSettings
 from itemstream.settings.serve import ServeSettings
 from itemstream.settings.views import MAIN_VIEW, ViewsSettings
 from itemstream.timer import now_milliseconds
+from itemstream.views.warmup import compile_all
 from itemstream.web.served import Served
 from itemstream.web.server import PortInUseError, Server, start
 
@@ -85,7 +85,7 @@ def run_demo(mining: MiningSettings, http: HttpSettings, seconds: float | None) 
         server = _serve_page(http, latest, health, Served(views.all, "store"))
         stack.callback(server.close)
         console.print(f"The live page is at {server.url}/", soft_wrap=True)
-        compile_kernels(lambda: console.print("Compiling the miner. Only the first run does this."))
+        compile_all(lambda: console.print("Compiling the miner. Only the first run does this."))
         console.print("Starting Apache Kafka.")
         try:
             address = stack.enter_context(trial_broker())

@@ -1,7 +1,7 @@
 """What accepted records say, and where they came from, in columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from itertools import chain
 from typing import Any, Self
 
@@ -23,34 +23,36 @@ class Events:
     retraction whose scope is None, as it goes to every scope but the one that it `spares`.
 
     With `basket_ids`, each row is a line of that basket. It has one item or none, and `ids` name
-    the lines.
+    the lines. A retraction that names no line, by a blank id or for want of `ids`, cancels its
+    basket.
     """
 
     baskets: Batch
     times: Longs  # Epoch milliseconds: the time path's value, or else the record's timestamp.
     scopes: list[str | None] | None = None
     ids: list[str] | None = None
-    retracts: Flags | None = None  # Present whenever `ids` is.
+    retracts: Flags | None = None  # Present whenever `ids` is, and where a basket is cancelled.
     versions: Longs | None = None  # A retraction may have NO_VERSION.
-    basket_ids: list[str] | None = None  # A retraction's means nothing.
+    basket_ids: list[str] | None = None  # That of a line's retraction means nothing.
     quantities: Longs | None = None  # Of lines, in millionths.
     spares: list[str] | None = None  # Blank for none. It may be absent where all are.
+    customers: list[str] | None = None  # Blank for none. It may be absent where all are.
     labels: Mapping[str, str] | None = None  # Not by row: the newest name given to each item.
 
     # Intake adds the rest. See docs/formats.md.
     watermarks: Longs | None = None
     sources: Longs | None = None
     timestamps: Longs | None = None
-    ranks: Longs | None = None
+    arrivals: Longs | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """Put one or more parts, which have the same columns, end to end."""
+        """Put one or more parts end to end. A column that some lack is blank or 0 in those."""
         if len(parts) == 1:
             return parts[0]
-        if any(part.spares is not None for part in parts):
-            parts = [replace(part, spares=part.spares or [""] * len(part)) for part in parts]
-        return cls(*map(_joined, zip(*(part._columns() for part in parts), strict=True)))
+        sizes = list(map(len, parts))
+        columns = zip(*(part._columns() for part in parts), strict=True)
+        return cls(*(_joined(column, sizes) for column in columns))
 
     def __len__(self) -> int:
         return len(self.baskets)
@@ -62,14 +64,22 @@ class Events:
         return [getattr(self, field.name) for field in fields(self)]
 
 
-def _joined(parts: Sequence[Any]) -> Any:
-    if labels := [part for part in parts if isinstance(part, Mapping)]:
-        return {item: label for part in labels for item, label in part.items()}
-    if isinstance(parts[0], Batch):
+def _joined(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
+    some, pairs = (
+        next((part for part in parts if part is not None), None),
+        zip(parts, sizes, strict=True),
+    )
+    if isinstance(some, Mapping):
+        return {item: label for part in parts if part for item, label in part.items()}
+    if isinstance(some, Batch):
         return Batch.join(parts)
-    if isinstance(parts[0], list):
-        return list(chain.from_iterable(parts))
-    return None if parts[0] is None else np.concatenate(parts)
+    if isinstance(some, list):
+        return list(chain.from_iterable(part or [""] * size for part, size in pairs))
+    if some is None:
+        return None
+    return np.concatenate(
+        [np.zeros(size, some.dtype) if part is None else part for part, size in pairs]
+    )
 
 
 def _taken(column: Any, rows: NDArray[np.integer[Any]]) -> Any:

@@ -65,6 +65,7 @@ class Generations:
         generation = known or self._begin(source, start_from)
         self._check_meaning(generation)
         self._check_log(generation)
+        self._topics.ensure_kept(generation.log_partitions)
         self._topics.check_history_is_kept()
         self._topics.ensure_rejected()
         upgrade(self._admin, self._names, self._ledger, self._stage)
@@ -74,6 +75,7 @@ class Generations:
         if earlier is None:
             generation = views.declare(generation)
             self._topics.report_replication()
+            self._topics.pace_deletion(self._settings.retention.step_seconds)
         return self.check_input_is_kept(self._follow_input(generation, source))
 
     def check_input_is_kept(self, generation: Generation) -> Generation:
@@ -138,7 +140,9 @@ class Generations:
         settings, names = self._settings, self._names
         # Looked at before the ledger is read again, as another instance may begin meanwhile.
         orphans = [
-            name for name in (names.log, names.snapshots) if was_written_to(self._admin, name)
+            name
+            for name in (names.log, names.kept, names.snapshots)
+            if was_written_to(self._admin, name)
         ]
         has_old_rows = was_written_to(self._admin, names.itemsets)
         default = _SCOPED_LOG_PARTITIONS if settings.input.scope_path else 1

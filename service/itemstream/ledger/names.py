@@ -20,6 +20,7 @@ class Names:
     dropped: str
     rejected: str
     log: str
+    kept: str
     ledger: str
     group_id: str
     window: str
@@ -33,6 +34,7 @@ class Names:
             input=settings.input_topic,
             itemsets=own,
             window=window,
+            kept=f"{output}.log.kept",
             group_id=settings.group_id or output,
             **{end: f"{own}.{end}" for end in ("snapshots", "rules", "changes", "dropped")},
             **{end: f"{output}.{end}" for end in ("rejected", "log", "ledger")},
@@ -63,6 +65,10 @@ class Names:
     def new_intake_transactional_id(self) -> str:
         """Make an id for one process. Intake is fenced by its group's generation, not by this."""
         return f"{self.group_id}.intake.{uuid.uuid4().hex}"
+
+    def transactional_id_for(self, subject: int | str) -> str:
+        """Name the writer of a brief task. Readers would wait long behind a dead miner's id."""
+        return f"{self.ledger_transactional_id}.{subject}"
 
     def miner_transactional_id(self, log_partition: int) -> str:
         """Name the one writer of a log partition's results. A successor fences by taking it."""

@@ -31,14 +31,14 @@ class Generation(_Stored):
     log_partitions: int
     gaps: tuple[Gap, ...] = ()
     assumed_zone: str | None = None  # In which times that named no zone were read, if any.
-    views: dict[str, DeclaredView] = {}  # The log keeps what any of these needs.
-    # If version 1 began it: that version's one view, and where its entries end.
+    views: dict[str, DeclaredView] = {}  # The store keeps what any of these needs.
+    # If version 1 began it, that version's one view.
     first_view: DeclaredView | None = None
-    upgraded_at: int | None = None
+    upgraded_at: int | None = None  # When it was last taken over from an earlier version.
 
 
 class Head(_Stored):
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     generation: Generation | None = None
     last_snapshot_id: int = 0  # New ids lie above this, also when the manifests are gone.
     # Every view that there ever was, with the id of its manifests' topic. A reset clears the ids.

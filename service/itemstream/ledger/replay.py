@@ -1,30 +1,43 @@
-"""From what the ledger says to where one view's replay of the log begins."""
+"""Which stores a view selects from, and the checkpoint that each of them starts from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from kafka import KafkaAdminClient
+
+from itemstream.client.offsets import first_offsets, written_ends
+from itemstream.errors import ItemstreamError
+from itemstream.ledger.checkpoints import Checkpoint, Checkpoints
+from itemstream.ledger.generation import START_OVER
+from itemstream.ledger.old_trims import OldTrims
 from itemstream.ledger.records import Generation
-from itemstream.ledger.trims import Trims
-from itemstream.log.entry import NO_TIME
-from itemstream.log.merge import BEFORE_HEADERS, Merger
-from itemstream.log.routing import header_partition
-from itemstream.log.stream import OnePartition, Stream
+from itemstream.ledger.store import Ledger
+from itemstream.log.codec import FIRST_VERSION_END
+from itemstream.log.routing import home_partition
 from itemstream.output.records import Manifest
 from itemstream.settings.views import Definition, ViewSettings, digest_of
-from itemstream.views.origin import Origin
-
-
-def merges(generation: Generation, definition: Definition) -> bool:
-    """Tell whether a view reads all the log's partitions as one."""
-    is_spread = bool(generation.meaning.get("scope_path")) and generation.log_partitions > 1
-    return is_spread and not definition["by_scope"]
 
 
 def homes(generation: Generation, definition: Definition) -> Sequence[int]:
     """Give the log partitions whose owners mine a view."""
     if definition["by_scope"]:
         return range(generation.log_partitions)
-    return [header_partition(generation.log_partitions)]
+    return [home_partition(generation.log_partitions)]
+
+
+def sources(generation: Generation, definition: Definition, home: int) -> Sequence[int]:
+    """Give the log partitions that a view selects from in one of its homes."""
+    is_spread = generation.meaning.get("scope_path") and not definition["by_scope"]
+    return range(generation.log_partitions) if is_spread else [home]
+
+
+def first_arrival(generation: Generation, view: ViewSettings) -> int:
+    """Version 1 logged items already cleaned. A view that needs what that took out starts later."""
+    if generation.first_view is None:
+        return 0
+    done = ViewSettings.defined_by(generation.first_view.definition).items
+    # Folding makes a pattern match more, but never less.
+    serves = set(done.exclude) <= set(view.items.exclude) and done.fold_case <= view.items.fold_case
+    return 0 if serves else FIRST_VERSION_END
 
 
 def with_digest(manifest: Manifest, generation: Generation) -> Manifest:
@@ -34,49 +47,30 @@ def with_digest(manifest: Manifest, generation: Generation) -> Manifest:
     return manifest.model_copy(update={"view_digest": digest_of(generation.first_view.definition)})
 
 
-class Replay:
-    """One view on one of its homes."""
+def starting_point(
+    checkpoints: Checkpoints, admin: KafkaAdminClient, ledger: Ledger, generation: Generation
+) -> Checkpoint:
+    """Give the newest checkpoint, or an empty one. Refuse a log that does not go on from it."""
+    log = checkpoints.log
+    # In this order, as a checkpoint is written before the log is trimmed to it.
+    first, checkpoint = first_offsets(admin, [log])[log], checkpoints.newest()
+    end = written_ends(admin, [log])[log]
+    if checkpoint is None and generation.upgraded_at:
+        trims = OldTrims(generation, ledger.facts(), log.partition)
+        if trims.start and first <= trims.start:
+            checkpoint = trims.convert(checkpoints, end)
+    checkpoint = checkpoint or Checkpoint()
+    require_history(
+        log.topic, log.partition, range(checkpoint.position, checkpoint.position), first, end
+    )
+    return checkpoint
 
-    def __init__(
-        self, generation: Generation, trims: Trims, view: str, definition: Definition, home: int
-    ) -> None:
-        self._home, self._merges = home, merges(generation, definition)
-        numbers = range(generation.log_partitions) if self._merges else [home]
-        self.starts = {number: trims.start(number) for number in numbers}
-        first = generation.first_view
-        self._headerless_ends = first.added_at if first else [0] * generation.log_partitions
-        position = self.whole_from = self.starts[home].offset
-        if self._merges:
-            self.whole_from = max(position, *(one.last_batch + 1 for one in self.starts.values()))
-            if any(one.offset < self._headerless_ends[n] for n, one in self.starts.items()):
-                position = BEFORE_HEADERS
-        deleted = max(start.newest_deleted for start in self.starts.values())
-        self.from_log_start = self.origin = Origin(
-            position,
-            counts_from=None if deleted == NO_TIME else deleted + 1,
-            first_items=ViewSettings.defined_by(first.definition).items if first else None,
+
+def require_history(topic: str, partition: int, needed: range, first: int, end: int) -> None:
+    if first > needed.start or end < needed.stop:
+        raise ItemstreamError(
+            f"The counts need {topic}[{partition}] from offset {needed.start} to at least "
+            f"{needed.stop}, but it runs from {first} to {end}: its retention, a manual delete or "
+            f"a broker's failure removed history, or {topic}.kept lost it. To count afresh, "
+            f"{START_OVER}."
         )
-        trim = trims.of_view(home, view, definition)
-        # The log may have moved on while the view was dropped.
-        if trim and trim.start >= self.whole_from:
-            self.origin = replace(
-                self.origin, position=trim.start, counts_from=trim.counts_from, trim=trim
-            )
-        self.earliest_checkpoint = self.origin.trim.end if self.origin.trim else self.whole_from
-
-    def start_before(self, finals: Sequence[Manifest]) -> None:
-        """Pass over a trim or a checkpoint from before these finals, which are to be replaced.
-
-        A catalog that is changed and then put back finds both, and they skip closed windows.
-        """
-        kept_from = self.from_log_start.counts_from or 0
-        offsets = (one.log_offset or 0 for one in finals if (one.window_start or 0) >= kept_from)
-        newest = max(offsets, default=-1)
-        if self.origin.trim and self.origin.trim.end <= newest:
-            self.origin = self.from_log_start
-        self.earliest_checkpoint = max(self.earliest_checkpoint, newest + 1)
-
-    def stream(self, position: int, resume_at: Sequence[int] = ()) -> Stream:
-        if not self._merges:
-            return OnePartition(self._home, position)
-        return Merger(list(self.starts.values()), self._headerless_ends, position, resume_at)

@@ -16,15 +16,11 @@ from itemstream.errors import ItemstreamError, StaleError
 from itemstream.input.catalog.coverage import Coverage
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import Changes, Generation, Head, Position, key_of
-from itemstream.ledger.trims import Trims, trim_records
-from itemstream.log.start import LogStart
 from itemstream.settings.kafka import KafkaSettings
-from itemstream.views.trim import Trim
 
 # Positions have a partition of their own, so that a dead intake holds up no reader of the rest.
 PARTITIONS = 2
 _FACTS, _POSITIONS = range(PARTITIONS)
-_READINGS = 10
 _HEAD = b"landmark"  # As in version 1, so that an instance of that release finds it and stops.
 
 
@@ -97,26 +93,9 @@ class Ledger:
         key = _position_key(generation, partition)
         writer.send(self._names.ledger, _POSITIONS, key, position.model_dump_json().encode())
 
-    def trims(self, generation: Generation) -> Trims:
-        """Give what has been noted of the log's beginning, as it stands now."""
-        for _ in range(_READINGS):
-            self._catch_up(_FACTS)
-            if (trims := Trims(generation, dict(self._values))).are_whole:
-                break
-        return trims
-
-    def record_trim(self, generation: Generation, partition: int, view: str, trim: Trim) -> None:
-        """Store a trim, unless a later owner has stored one that goes further."""
-        with closing(self._writer_for(partition)) as writer:
-            stored = self.trims(generation).of_view(partition, view, trim.definition)
-            if stored is None or stored.start < trim.start:
-                self._write(writer, trim_records(generation, partition, view, trim))
-
-    def record_start(self, generation: Generation, partition: int, start: LogStart) -> None:
-        with closing(self._writer_for(partition)) as writer:
-            if self.trims(generation).start(partition).offset < start.offset:
-                key = key_of("start", generation, partition)
-                self._write(writer, {key: start.model_dump_json().encode()})
+    def facts(self) -> Mapping[bytes, bytes]:
+        self._catch_up(_FACTS)
+        return self._values
 
     def coverage(self, generation: Generation) -> Coverage | None:
         """Give that of the product table which any instance took last."""
@@ -125,15 +104,11 @@ class Ledger:
         return Coverage.model_validate_json(value) if value else None
 
     def record_coverage(self, generation: Generation, coverage: Coverage) -> None:
-        with closing(self._writer_for("catalog")) as writer:
+        transactional_id = self._names.transactional_id_for("catalog")
+        with closing(Writer(self._settings, transactional_id, SHORT_SECONDS)) as writer:
             self._write(
                 writer, {key_of("catalog", generation): coverage.model_dump_json().encode()}
             )
-
-    def _writer_for(self, subject: int | str) -> Writer:
-        # Not the miner's own id: if that died here, its long timeout would hold up every start.
-        transactional_id = f"{self._names.ledger_transactional_id}.{subject}"
-        return Writer(self._settings, transactional_id, SHORT_SECONDS)
 
     def _write(self, writer: Writer, records: Mapping[bytes, bytes]) -> None:
         with writer.transaction():

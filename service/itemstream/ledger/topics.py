@@ -4,13 +4,13 @@ import logging
 from contextlib import suppress
 
 from kafka import KafkaAdminClient, errors
-from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.connection import BrokerRefusedError
 from itemstream.client.topics import (
     SAFE_IN_SYNC,
     SAFE_REPLICAS,
     TopicFacts,
+    alter_topic,
     count_replicas,
     describe_topic,
     durable_configs,
@@ -70,6 +70,26 @@ class Topics:
     def ensure_log(self, partitions: int) -> TopicFacts:
         return self._ensure(self._names.log, partitions, _KEPT)
 
+    def ensure_kept(self, partitions: int) -> None:
+        name = self._names.kept
+        self._grow(name, self._ensure(name, partitions, _COMPACTED), partitions)
+
+    def pace_deletion(self, seconds: float) -> None:
+        """Have the brokers close a file of records this often, as they clean only closed ones."""
+        names, limit = self._names, int(1000 * seconds)
+        for name in names.kept, names.log, names.rejected:
+            key, refused = "max.compaction.lag.ms" if name == names.kept else "segment.ms", None
+            try:
+                if int(topic_config(self._admin, name)[key]) > limit:
+                    refused = alter_topic(self._admin, name, {key: str(limit)})
+            except BrokerRefusedError as error:
+                refused = str(error)
+            if refused and name == names.kept:
+                raise ItemstreamError(
+                    f"--erase-within needs {key}={limit} on the topic {name}, which Kafka refuses "
+                    f"({refused}). Grant AlterConfigs on it, or set that yourself."
+                )
+
     def ensure_outputs(self, names: Names, partitions: int) -> TopicFacts:
         """Make a view's topics fit for a log of that many partitions, and give the manifests'.
 
@@ -93,12 +113,15 @@ class Topics:
 
     def check_history_is_kept(self) -> None:
         self._require(self._names.log, _KEPT, "Kafka would delete history that the counts need")
+        self._require(
+            self._names.kept, _COMPACTED, "Kafka would delete baskets, or keep erased ones"
+        )
         self._require(self._names.ledger, _COMPACTED, "Kafka would forget what has been counted")
 
     def report_replication(self) -> None:
         """Say if the loss of one broker could take the history with it."""
         is_alone = len(self._admin.describe_cluster()["brokers"]) == 1
-        for name in self._names.log, self._names.ledger:
+        for name in self._names.log, self._names.kept, self._names.ledger:
             replicas, config = count_replicas(self._admin, name), topic_config(self._admin, name)
             if replicas < SAFE_REPLICAS or durable_configs(replicas, config):
                 logger.log(
@@ -135,7 +158,7 @@ class Topics:
         """Whoever chose compact,delete wants old windows' manifests to go, so that is left."""
         if not self.is_compacted(name):
             logger.info("Setting cleanup.policy=compact on the topic %s.", name)
-            self._admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _COMPACTED)])
+            alter_topic(self._admin, name, _COMPACTED)
             self._stage.sleep(1)  # The change takes a moment to reach the brokers.
             self._require(name, _COMPACTED, "each scope's newest manifest must last")
 

@@ -1,4 +1,4 @@
-"""Takes over a history that version 1 of the stored formats began. Nothing is rewritten."""
+"""Takes over a history that an earlier version of the stored formats began."""
 
 import logging
 
@@ -6,8 +6,9 @@ from kafka import KafkaAdminClient, TopicPartition
 
 from itemstream.client.offsets import written_ends
 from itemstream.ledger.names import Names
-from itemstream.ledger.records import DeclaredView, Generation, Head
+from itemstream.ledger.records import Generation, Head
 from itemstream.ledger.store import Ledger
+from itemstream.log.entry import VERSION
 from itemstream.monitoring.health import StageHealth
 from itemstream.timer import Timer, now_milliseconds
 
@@ -15,12 +16,12 @@ logger = logging.getLogger(__name__)
 
 
 def upgrade(admin: KafkaAdminClient, names: Names, ledger: Ledger, stage: StageHealth) -> None:
-    """Wait until no earlier instance runs, and note where its entries end. None can start again."""
+    """Wait until no earlier instance runs, and see to it that none can start again."""
     reminder = Timer(30)
-    while ledger.read().version == 1:
+    while ledger.read().version < VERSION:
         groups = admin.describe_groups([names.intake_group, names.miner_group])
         if not any(group["members"] for group in groups.values()):
-            ledger.amend(lambda head: _upgraded(head, admin, names))
+            ledger.amend(_upgraded)
             logger.info("The ledger is upgraded. Earlier releases can no longer use it.")
             return
         stage.not_ready("waiting for the instances of the earlier release to stop")
@@ -37,15 +38,8 @@ def log_ends(admin: KafkaAdminClient, names: Names, generation: Generation) -> l
     return list(map(written_ends(admin, partitions).__getitem__, partitions))
 
 
-def _upgraded(head: Head, admin: KafkaAdminClient, names: Names) -> Head:
-    generation = head.generation
-    if head.version > 1 or generation is None or generation.first_view is None:
-        return head
-    definition, ends = generation.first_view.definition, log_ends(admin, names, generation)
-    changes = {
-        "first_view": DeclaredView(definition=definition, added_at=ends),
-        "upgraded_at": now_milliseconds(),
-    }
-    return head.model_copy(
-        update={"version": 2, "generation": generation.model_copy(update=changes)}
-    )
+def _upgraded(head: Head) -> Head:
+    if head.version == VERSION or head.generation is None:
+        return head.model_copy(update={"version": VERSION})
+    generation = head.generation.model_copy(update={"upgraded_at": now_milliseconds()})
+    return head.model_copy(update={"version": VERSION, "generation": generation})

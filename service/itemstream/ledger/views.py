@@ -29,7 +29,7 @@ class Views:
         self._kafka, self._views, self._admin, self._ledger = kafka, views, admin, ledger
 
     def declare(self, generation: Generation) -> Generation:
-        """The views of the instance that started last are those that the log is kept for."""
+        """The views of the instance that started last are those that baskets are kept for."""
         wanted = {name: view.definition() for name, view in self._views.items()}
         before = {name: view.definition for name, view in generation.views.items()}
         if wanted == before:

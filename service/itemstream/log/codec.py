@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from itemstream.errors import ItemstreamError
 from itemstream.input.events import Events
-from itemstream.log.entry import VERSION, BatchHeader, LogEntry, Watermark
+from itemstream.log.entry import ARRIVAL_BITS, VERSION, Erasure, Expiry, LogEntry, Watermark
 from itemstream.mining.batch import Batch
 from itemstream.mining.rows import Longs, Rows, offsets_of
 
@@ -24,11 +24,15 @@ _NUMBER_COLUMNS = (
     "watermarks",
     "sources",
     "timestamps",
-    "ranks",
+    "arrivals",
 )
+_TEXT_COLUMNS = ("ids", "spares", "customers")
 _COLUMNS = {"names", "labels", "lengths", "items", "scope_names", "scopes"}.union(
-    ("ids", "retracts", "spares", "basket_names", "baskets"), _NUMBER_COLUMNS
+    ("retracts", "basket_names", "baskets"), _NUMBER_COLUMNS, _TEXT_COLUMNS
 )
+_DELETIONS: dict[str, type[Expiry | Erasure]] = {"expiry": Expiry, "erasure": Erasure}
+# Events of version 1 arrive below this. Intake had applied --exclude and --fold-case to them.
+FIRST_VERSION_END = 2**45
 Label = TypeVar("Label")
 
 
@@ -50,12 +54,15 @@ def encode(entry: LogEntry) -> bytes:
         width = np.min_scalar_type(int(column.max(initial=base)) - base).itemsize
         layout.append((name, len(column), width, base))
         parts.append((column - base if base else column).astype(f"<u{width}").tobytes())
-    fields = {"watermarks": entry.watermarks, "columns": layout}
-    head = json.dumps({"header": entry.header} if entry.header else fields).encode()
+    fields: dict[str, Any] = {"watermarks": entry.watermarks, "columns": layout}
+    if entry.deletion:
+        fields[type(entry.deletion).__name__.lower()] = entry.deletion._asdict()
+    head = json.dumps(fields).encode()
     return b"".join([_PREFIX.pack(_MAGIC, VERSION, len(head)), head, *parts])
 
 
-def decode(value: bytes | None) -> LogEntry:
+def decode(value: bytes | None, key: bytes | None = None, timestamp: int = 0) -> LogEntry:
+    """Read a Kafka record of any version. Its key and timestamp tell when its events arrived."""
     if value is None or len(value) < _PREFIX.size or not value.startswith(_MAGIC):
         raise LogFormatError(
             "The log holds a record that itemstream did not write. Stop whatever else "
@@ -68,7 +75,7 @@ def decode(value: bytes | None) -> LogEntry:
             f"{VERSION}. Upgrade it to the release that wrote the record."
         )
     try:
-        return _entry(value, version, _PREFIX.size + head_size)
+        return _entry(value, version, _PREFIX.size + head_size, key, timestamp)
     except (ValueError, LookupError, TypeError) as error:
         raise LogFormatError(
             f"A record of the log is damaged ({error}), so history cannot be replayed. "
@@ -90,11 +97,11 @@ def _columns(events: Events) -> dict[str, NDArray[Any]]:
         scope_names, places = factorize([None, *events.scopes])
         columns["scope_names"] = _pack_texts(name for name in scope_names if name is not None)
         columns["scopes"] = places[1:]
-    if events.ids is not None and events.retracts is not None:
-        columns["ids"] = _pack_texts(events.ids)
+    if events.retracts is not None:
         columns["retracts"] = events.retracts.astype(np.uint8)
-    if events.spares and any(events.spares):
-        columns["spares"] = _pack_texts(events.spares)
+    for name in _TEXT_COLUMNS:
+        if (texts := getattr(events, name)) and (name == "ids" or any(texts)):
+            columns[name] = _pack_texts(texts)
     if events.basket_ids is not None:
         basket_names, columns["baskets"] = factorize(events.basket_ids)
         columns["basket_names"] = _pack_texts(basket_names)
@@ -103,18 +110,21 @@ def _columns(events: Events) -> dict[str, NDArray[Any]]:
     return columns
 
 
-def _entry(value: bytes, version: int, position: int) -> LogEntry:
+def _entry(
+    value: bytes, version: int, position: int, key: bytes | None, timestamp: int
+) -> LogEntry:
     head = json.loads(value[_PREFIX.size : position])
-    if "header" in head:
-        parts, newest = head["header"]
-        return LogEntry(header=BatchHeader({int(key): n for key, n in parts.items()}, newest))
+    for name in _DELETIONS.keys() & head.keys():
+        return LogEntry(deletion=_DELETIONS[name](**head[name]))
     columns = {}
-    for name, length, width, base in head["columns"]:
-        columns[name] = np.frombuffer(value, f"<u{width}", length, position).astype(np.int64) + base
+    for name, length, width, base in head.get("columns", ()):
+        column = np.frombuffer(value, f"<u{width}", length, position)
+        columns[name] = np.add(column, base, dtype=np.int64, casting="unsafe")
         position += length * width
-    if version == 1:
-        head["watermarks"] = head["marks"]
-        columns = {"watermarks" if name == "reached" else name: c for name, c in columns.items()}
+    if version < VERSION:
+        _from_earlier_version(version, head, columns, key)
+    if columns and "arrivals" not in columns:
+        columns["arrivals"] = (timestamp << ARRIVAL_BITS) + np.arange(len(columns["times"]))
     # A column is never passed over, since it may change what the others mean.
     if unknown := columns.keys() - _COLUMNS:
         raise LogFormatError(
@@ -122,29 +132,38 @@ def _entry(value: bytes, version: int, position: int) -> LogEntry:
             "Upgrade it to the release that wrote the record."
         )
     watermarks = tuple(Watermark(*one) for one in head["watermarks"])
-    return LogEntry(_events(columns) if columns else None, watermarks, version=version)
+    return LogEntry(_events(columns) if columns else None, watermarks)
+
+
+def _from_earlier_version(
+    version: int, head: dict[str, Any], columns: dict[str, Longs], key: bytes | None
+) -> None:
+    head.setdefault("watermarks", head.get("marks", ()))  # A batch's header has neither.
+    if "reached" in columns:
+        columns["watermarks"] = columns.pop("reached")
+    if "ranks" in columns:  # The key numbers the batch.
+        columns["arrivals"] = FIRST_VERSION_END + (int(key or 0) << 21) + columns.pop("ranks")
+    elif version == 1 and columns:
+        columns["arrivals"] = np.arange(len(columns["times"]))
 
 
 def _events(columns: dict[str, Longs]) -> Events:
-    scopes = ids = retracts = basket_ids = labels = None
-    if "scopes" in columns:
-        scope_names = [None, *_unpack_texts(columns["scope_names"])]
-        scopes = list(map(scope_names.__getitem__, columns["scopes"].tolist()))
-    if "ids" in columns:
-        ids, retracts = _unpack_texts(columns["ids"]), columns["retracts"].astype(np.bool_)
+    found: dict[str, Any] = {name: columns[name] for name in _NUMBER_COLUMNS if name in columns}
+    found |= {name: _unpack_texts(columns[name]) for name in _TEXT_COLUMNS if name in columns}
     rows = Rows(offsets_of(columns["lengths"]), columns["items"].astype(np.int32))
     baskets = Batch(_unpack_texts(columns["names"]), rows)
-    numbers: dict[str, Any] = {name: columns[name] for name in _NUMBER_COLUMNS if name in columns}
+    if "retracts" in columns:
+        found["retracts"] = columns["retracts"].astype(np.bool_)
+    if "scopes" in columns:
+        scope_names = [None, *_unpack_texts(columns["scope_names"])]
+        found["scopes"] = list(map(scope_names.__getitem__, columns["scopes"].tolist()))
     if "baskets" in columns:
         basket_names = _unpack_texts(columns["basket_names"])
-        basket_ids = list(map(basket_names.__getitem__, columns["baskets"].tolist()))
+        found["basket_ids"] = list(map(basket_names.__getitem__, columns["baskets"].tolist()))
     if "labels" in columns:
         pairs = zip(baskets.names, _unpack_texts(columns["labels"]), strict=True)
-        labels = {name: label for name, label in pairs if label}
-    texts: dict[str, Any] = {"scopes": scopes, "ids": ids, "basket_ids": basket_ids}
-    if "spares" in columns:
-        texts["spares"] = _unpack_texts(columns["spares"])
-    return Events(baskets, retracts=retracts, labels=labels, **texts, **numbers)
+        found["labels"] = {name: label for name, label in pairs if label}
+    return Events(baskets, **found)
 
 
 def _pack_texts(texts: Iterable[str]) -> NDArray[np.uint8]:

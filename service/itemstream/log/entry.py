@@ -8,9 +8,12 @@ import numpy as np
 from itemstream.input.events import Events
 from itemstream.mining.rows import Longs
 
-VERSION = 2
+VERSION = 3
 NO_TIME = -1
 FOREVER = 2**63 - 1
+# An event's arrival numbers it within its log partition. It starts from the wall clock, shifted by
+# this many bits, so that arrivals in different partitions can be compared.
+ARRIVAL_BITS = 12
 
 
 class Watermark(NamedTuple):
@@ -23,23 +26,37 @@ class Watermark(NamedTuple):
     at: int
 
 
-class BatchHeader(NamedTuple):
-    """Announces a micro-batch that is spread over partitions. Its offset is the batch's number."""
+class Expiry(NamedTuple):
+    """Old baskets stop counting, or are deleted with their records."""
 
-    parts: dict[int, int]  # How many entries the batch has in each partition.
-    newest: int  # The time of its newest transaction.
+    at: int
+    counted_from: int = NO_TIME  # From here on in the log, no basket dated before this counts.
+    kept_from: int = NO_TIME  # Those dated before this are deleted, with two exceptions:
+    newest_kept: int = 0  # each scope's newest so many,
+    ids_kept_from: int = FOREVER  # and those whose id has had a record since this arrival.
+
+
+class Erasure(NamedTuple):
+    """The baskets of these customers and those with these ids are deleted, in every scope."""
+
+    at: int
+    customers: list[str]
+    ids: list[str]
+    input_id: str
+    # Input offsets that intake had not reached, by partition. It is logged again once it has.
+    unread: list[list[int]]
+
+
+Deletion = Expiry | Erasure
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class LogEntry:
-    """Events, then the watermarks that hold once they are taken. Or else a header."""
+    """Events, then the watermarks that hold once they are taken. Or else a deletion."""
 
     events: Events | None = None
     watermarks: tuple[Watermark, ...] = ()
-    header: BatchHeader | None = None
-    version: int = VERSION
-    # Never stored. A reader puts this in place of transactions, up to that time, that are gone.
-    lost_until: int = NO_TIME
+    deletion: Deletion | None = None
 
     def __len__(self) -> int:
         return 0 if self.events is None else len(self.events)
@@ -59,7 +76,7 @@ class LogEntry:
 
     @property
     def newest(self) -> int:
-        return self.header.newest if self.header else int(self.believed_times.max(initial=NO_TIME))
+        return int(self.believed_times.max(initial=NO_TIME))
 
     def take(self, rows: Longs, watermarks: tuple[Watermark, ...]) -> "LogEntry":
         """Pick events by their rows, which ascend."""

@@ -1,16 +1,14 @@
 """Shares a batch out among the log's partitions, in records that a broker takes."""
 
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from itemstream.input.events import DEFAULT_SCOPE
 from itemstream.log.codec import encode, factorize
-from itemstream.log.entry import BatchHeader, LogEntry
+from itemstream.log.entry import LogEntry
 
 MAX_RECORD_BYTES = 900_000
 _EVERYWHERE = -1
@@ -23,47 +21,29 @@ def log_partition_of(scope: str, log_partitions: int) -> int:
     return zlib.crc32(scope.encode()) % log_partitions
 
 
-def header_partition(log_partitions: int) -> int:
-    """Give the partition that orders the batches. Without scopes, it holds the whole log."""
+def home_partition(log_partitions: int) -> int:
+    """Give the partition of the scope `all`. Without scopes, it holds the whole log."""
     return log_partition_of(DEFAULT_SCOPE, log_partitions)
 
 
-def batch_key(header_offset: int) -> bytes:
-    return b"%d" % header_offset
+def pack(
+    entries: Sequence[LogEntry], log_partitions: int, arrival: int, *, scoped: bool
+) -> list[tuple[int, bytes]]:
+    """Give records in order, each after its partition. The events are numbered from `arrival`.
 
-
-def batch_of(key: bytes | None) -> int | None:
-    return None if key is None else int(key)
-
-
-class Packed(NamedTuple):
-    """One transaction's records. A header goes first, and its offset makes the parts' key."""
-
-    header: bytes | None
-    parts: list[tuple[int, bytes]]  # Each after its partition, in order.
-
-
-def pack(entries: Sequence[LogEntry], log_partitions: int, *, scoped: bool) -> Packed:
-    """Tombstones and watermarks go to every partition that may hold a scope.
-
-    `scoped` says whether there is a scope path, which an entry of watermarks alone cannot tell.
+    Tombstones and watermarks go to every partition that may hold a scope. `scoped` says whether
+    there is a scope path, which an entry of watermarks alone cannot tell.
     """
-    if not scoped or log_partitions == 1:
-        home = header_partition(log_partitions)
-        return Packed(None, [(home, value) for entry in entries for value in _values(entry)])
+    if not scoped or log_partitions == 1:  # The records' timestamps then serve for arrivals.
+        home = home_partition(log_partitions)
+        return [(home, value) for entry in entries for _, value in in_pieces(entry)]
     parts: list[tuple[int, bytes]] = []
-    count = 0
     for entry in entries:
         if entry.events is not None:
-            ranks = np.arange(count, count := count + len(entry))
-            entry = replace(entry, events=replace(entry.events, ranks=ranks))
+            arrivals = np.arange(arrival, arrival := arrival + len(entry))
+            entry = replace(entry, events=replace(entry.events, arrivals=arrivals))
         parts += _shares(entry, log_partitions)
-    if not count:
-        return Packed(None, parts)
-    header = BatchHeader(
-        dict(Counter(partition for partition, _ in parts)), max(entry.newest for entry in entries)
-    )
-    return Packed(encode(LogEntry(header=header)), parts)
+    return parts
 
 
 def _shares(entry: LogEntry, log_partitions: int) -> Iterator[tuple[int, bytes]]:
@@ -74,23 +54,25 @@ def _shares(entry: LogEntry, log_partitions: int) -> Iterator[tuple[int, bytes]]
     targets = np.array(homes, np.int64)[places]
     for partition in range(log_partitions):
         rows = np.flatnonzero((targets == partition) | (targets == _EVERYWHERE))
-        yield from ((partition, value) for value in _values(entry.take(rows, entry.watermarks)))
+        share = entry.take(rows, entry.watermarks)
+        yield from ((partition, value) for _, value in in_pieces(share))
 
 
-def _values(entry: LogEntry) -> Iterator[bytes]:
+def in_pieces(entry: LogEntry) -> Iterator[tuple[LogEntry, bytes]]:
+    """Cut an entry into ones that fit a record, and give each with its bytes."""
     if entry.events is None or not len(entry):
         if entry.watermarks:
-            yield encode(LogEntry(watermarks=entry.watermarks))
+            yield entry, encode(LogEntry(watermarks=entry.watermarks))
         return
     pieces = 1 + (len(entry.events.baskets.rows.items) + 4 * len(entry)) // _ITEMS_PER_RECORD
     if pieces == 1 or len(entry) == 1:
         value = encode(entry)
         # The limits on input leave room for any one event.
         if len(value) <= MAX_RECORD_BYTES or len(entry) == 1:
-            yield value
+            yield entry, value
             return
         pieces = 1 + len(value) // MAX_RECORD_BYTES
     *earlier, last = np.array_split(np.arange(len(entry)), min(pieces, len(entry)))
     for rows in earlier:
-        yield from _values(entry.take(rows, ()))
-    yield from _values(entry.take(last, entry.watermarks))
+        yield from in_pieces(entry.take(rows, ()))
+    yield from in_pieces(entry.take(last, entry.watermarks))

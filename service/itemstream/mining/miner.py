@@ -1,16 +1,14 @@
 """The public face of the mining core."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from itemstream.errors import UsageError
 from itemstream.mining.batch import Batch
 from itemstream.mining.counting import distinct_items
-from itemstream.mining.history import archive
 from itemstream.mining.history.recorded import Recorded
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import RawItem
@@ -142,17 +140,11 @@ class Miner:
         closed = model.answer.closed_count()
         return Stats(prefut.rescans, len(trie), len(trie.border), closed, *stored, safety_left)
 
-    def export(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        """Give history as named arrays, for a checkpoint. They hold nothing of the thresholds."""
-        return archive.export(self._history, list(self._catalogue.names))
-
-    def adopt(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Take over an exported history, on a new miner. It is left deferred."""
-        if self.last_number:
-            raise UsageError("Only a new miner can adopt a history.")
-        self.defer()
-        self._history, names = archive.adopt(arrays, self._history)
-        self._catalogue = IndexedCatalogue(names)
+    def purge(self) -> None:
+        """Write history again without the items of the transactions that were removed."""
+        self._history = self._history.purged()
+        if self._model:
+            self._model.history = self._history
 
     def recorded(self) -> Recorded:
         return Recorded(self._history, self._catalogue)

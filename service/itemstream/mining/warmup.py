@@ -29,10 +29,15 @@ class _FirstCompile(event.Listener):
         pass
 
 
-def compile_kernels(announce: Callable[[], None], check: Callable[[], None] = lambda: None) -> None:
+def compile_kernels(
+    announce: Callable[[], None],
+    check: Callable[[], None] = lambda: None,
+    more: Callable[[], None] = lambda: None,
+) -> None:
     """Run every kernel once. If any has to be compiled, which is slow, `announce` is called once,
-    and `check`, which may raise, before each."""
+    and `check`, which may raise, before each. `more` runs further kernels."""
     with event.install_listener("numba:compile", _FirstCompile(announce, check)):
+        more()
         miner = Miner(min_count=2, max_itemsets=20)
         for baskets in ["abc"] * 2, ["abcde"] * 2, ["ab", "de"] * 9, *[["abdf"]] * 3:
             miner.update(map(list, baskets))

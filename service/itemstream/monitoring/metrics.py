@@ -77,7 +77,9 @@ RETRACTIONS_MATCHED = _counter(
     "retractions_matched_total", "Retractions that took a basket or a line out of the main view."
 )
 RECORDS_LATE = _counter(
-    "records_late_total", "Records set aside because they came later than --grace allows.", view=()
+    "records_late_total",
+    "Baskets set aside as older than all that is kept, or as dated too far ahead.",
+    view=(),
 )
 RECORDS_OVER_SCOPE_LIMIT = _counter(
     "records_over_scope_limit_total",
@@ -159,7 +161,11 @@ REGISTRY_WAITING = _gauge(
     "schema_registry_waiting", "1 while intake waits for a schema that it cannot get, else 0."
 )
 CHECKPOINT_FAILURES = _counter(
-    "checkpoint_failures_total", "Checkpoints that could not be written to --state-dir."
+    "checkpoint_failures_total", "Checkpoints and trims that Kafka did not take."
+)
+ERASING_SINCE = _gauge(
+    "erasing_since_timestamp_seconds",
+    "When the oldest erasure began whose records Kafka may still hold; 0 if there is none.",
 )
 
 # Are the results whole?

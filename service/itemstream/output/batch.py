@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from itemstream.log.watermarks import too_far_ahead
 from itemstream.output.driver import Draft, Round, ViewDriver
 from itemstream.output.manifest import Provenance
 from itemstream.settings.views import MAIN_VIEW, ViewSettings
-from itemstream.views.lines.assembler import OVERSIZED
+from itemstream.store.lines import OVERSIZED
+from itemstream.store.store import Store
+from itemstream.views.scopes import CalendarScope
 from itemstream.views.view import View
 
 logger = logging.getLogger(__name__)
@@ -31,30 +34,33 @@ def mine_all(
 
     A span of time ends at the newest transaction.
     """
-    view = View(catalog.settings_of(settings))
-    driver = ViewDriver(view, Provenance(view_name), catalog=catalog)
-    ahead = 0
+    store, ahead = Store(folds=[settings.items.fold_case]), 0
     for offset, events in enumerate(parts):
-        watermarks = np.where(too_far_ahead(events, now), FOREVER, NO_TIME)
-        applied = driver.apply([(offset, LogEntry(replace(events, watermarks=watermarks)))])
-        ahead += applied.ahead
-        if applied.oversized:
+        is_ahead = too_far_ahead(events, now)
+        ahead += int(is_ahead.sum()) * settings.windowing.is_timed
+        entry = LogEntry(replace(events, watermarks=np.where(is_ahead, FOREVER, NO_TIME)))
+        if sum(changes.oversized for changes in store.apply([(offset, entry)])):
             raise ItemstreamError(OVERSIZED)
-        if view.over_limit or len(view.scopes) > settings.windowing.max_scopes:
+        if settings.by_scope and len(store.scopes) > settings.windowing.max_scopes:
             raise ItemstreamError(
                 f"The input has more than {settings.windowing.max_scopes:,} scopes. Check that "
                 "--scope-path names something like a store and not an order, or raise --max-scopes."
             )
     if ahead:
         logger.warning("Records dated more than a day from now were set aside: %d.", ahead)
-    if not view.scopes:
-        view.scopes.open(DEFAULT_SCOPE)
-    windows = view.end_input(now).closed or [
-        (one.name, one.current) for one in view.scopes.values()
-    ]
-    windows.sort(key=lambda pair: (pair[0], pair[1].key), reverse=True)
-    view.scopes.clear()
-    view.scopes.shown.clear()
-    for number in range(len(windows)):  # Each miner is let go before the next one mines.
-        yield driver.draft(*windows.pop(), Round(now, number))
+    names = sorted(store.scopes.values()) if settings.by_scope else []
+    view = View(catalog.settings_of(settings), [store], shown=names or [DEFAULT_SCOPE])
+    view.end_input(now)
+    driver, numbers = ViewDriver(view, Provenance(view_name), catalog=catalog), count()
+    has_periods = any(scope.tallies for scope in view.calendar_scopes())
+    for name in list(view.scopes):
+        scope = view.scopes[name]
+        if has_periods and isinstance(scope, CalendarScope):
+            scope.bounds = None
+            for selection in scope.periods(sorted(scope.tallies)):
+                yield driver.draft(name, selection, Round(now, next(numbers)), 1)
+                driver.forget_reports()
+        else:
+            yield driver.draft(name, scope.current(), Round(now, next(numbers)))
+        del view.scopes[name]  # Each miner is let go before the next one mines.
         driver.forget_reports()

@@ -16,7 +16,7 @@ from pydantic_core import from_json
 from itemstream.output.placement import Placement
 from itemstream.output.records import Manifest, is_of_earlier_window, of_newest_definition
 from itemstream.settings.views import MAIN_VIEW
-from itemstream.views.past.timeline import Timeline
+from itemstream.views.timeline import Timeline
 
 if TYPE_CHECKING:
     from itemstream.mining.history.item_counts import ItemCounts

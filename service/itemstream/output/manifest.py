@@ -31,6 +31,8 @@ class Coverage(NamedTuple):
     counts_from: int | None = None
     level: str | None = None
     unlisted_items: int = 0
+    span_start: int | None = None
+    contents: str | None = None
 
 
 class Provenance(NamedTuple):
@@ -42,6 +44,7 @@ class Provenance(NamedTuple):
     log_offset: int | None = None
     served_by: str | None = None
     gaps: Sequence[Gap] = ()  # The oldest first.
+    log_offsets: list[int] | None = None
 
 
 def build_manifest(
@@ -92,19 +95,6 @@ def build_manifest(
         best_item=best_name and shortened(item_label(best_name), _LABEL_LENGTH),
         best_item_count=best_item_count,
         top=_top(itemsets),
-    )
-
-
-def with_more_late(final: Manifest, records: int, provenance: Provenance) -> Manifest:
-    """Revise a final manifest whose rows stand, and lie where they did."""
-    revised = {"revision": (final.revision or 1) + 1, "late": final.late + records}
-    no_changes = {
-        f"changes_{end}": None for end in ("topic", "partition", "first_offset", "last_offset")
-    }
-    return final.model_copy(
-        update=revised
-        | no_changes
-        | {"changes": 0, "changes_reset": False, "log_offset": provenance.log_offset}
     )
 
 

@@ -40,12 +40,12 @@ class Names(Mapping[str, str]):
 class Naming:
     def __init__(self, view: View, catalog: Catalog) -> None:
         self._view, self._catalog = view, catalog
-        self.names = Names(catalog.names_in(view.settings), view.labels.of)
+        self.names = Names(catalog.names_in(view.settings), view.labels)
         self._shown: dict[str, Collection[str]] = {}  # The items of each scope's current report.
         self._has_warned = False
 
     def with_level(self, coverage: Coverage) -> Coverage:
-        unlisted = len(self._view.cleaner.unlisted)
+        unlisted = len(self._view.selector.cleaner.unlisted)
         return coverage._replace(level=self._view.settings.level, unlisted_items=unlisted)
 
     def note_report(self, report: Report) -> None:
@@ -56,7 +56,8 @@ class Naming:
 
     def follow_labels(self) -> set[str]:
         """Give the scopes that show an item whose name the records have changed."""
-        changed = {one for one in self._view.labels.take_changed() if one not in self.names.listed}
+        changed = {one for one in self._view.relabelled if one not in self.names.listed}
+        self._view.relabelled.clear()
         self.names.version += bool(changed)
         return self._showing(changed) if changed else set()
 
@@ -78,7 +79,7 @@ class Naming:
         """Warn once if the catalog lacks items of a level, or nearly all of a report's."""
         if self._has_warned:
             return
-        catalog, cleaner, listed = self._catalog, self._view.cleaner, self.names.listed
+        catalog, cleaner, listed = self._catalog, self._view.selector.cleaner, self.names.listed
         if cleaner.unlisted:
             is_nearly_all = cleaner.missed > 9 * cleaner.found
             examples = heapq.nsmallest(3, cleaner.unlisted)

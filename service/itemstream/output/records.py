@@ -255,14 +255,18 @@ class Manifest(SnapshotRecord):
     """The first instant of a calendar window, in epoch milliseconds."""
     window_end: int | None = None
     """The first instant after it."""
+    span_start: int | None = None
+    """The first instant of a window such as `last:24h`."""
     final: bool = False
     """The window has closed. Only a higher `revision` can follow."""
     revision: int | None = None
     """Counts a window's final manifests from 1. Null if not final."""
+    contents: str | None = None
+    """If final, a hash of the period's baskets, and after a dot one of the period before's."""
     late: Count = 0
-    """How many records this window lost, as they came after its grace."""
+    """How many baskets came in this window and are left out, as they are dated too far ahead."""
     counts_from: int | None = None
-    """If set, the log no longer held all the transactions dated before this time."""
+    """If set, some transactions dated before this time have expired, or were no longer kept."""
     input_gaps: Count = 0
     """How often the operator chose to go on past lost input. Counts lack what was lost."""
     gaps: list[Gap] = Field([], max_length=MAX_GAPS)
@@ -271,6 +275,8 @@ class Manifest(SnapshotRecord):
     """The partition of the log that holds the scope's history."""
     log_offset: int | None = None
     """The snapshot covers that partition's records before this offset."""
+    log_offsets: list[int] | None = None
+    """The same for every partition of the log, in a view that counts all scopes together."""
     served_by: str | None = None
     """The HTTP address of the instance that answers queries for the scope."""
     itemsets_topic: str | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from itemstream.mining.batch import Batch
 from itemstream.mining.changes import Changes, Dates, find_changes
-from itemstream.mining.listing import Listing
+from itemstream.mining.listing import UNKNOWN, Listing
 from itemstream.mining.rules import find_rules
 from itemstream.mining.statistics import score
 from itemstream.output.dropped import find_dropped
@@ -20,12 +21,13 @@ from itemstream.output.earlier import EarlierWindow
 from itemstream.output.encoding import Stamp
 from itemstream.output.item_names import ItemNames
 from itemstream.output.manifest import Coverage, Provenance, build_manifest
-from itemstream.output.records import Manifest
+from itemstream.output.records import ItemsetRow, Manifest
 from itemstream.output.results import Results
 from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows, Totals
 
 if TYPE_CHECKING:
     from itemstream.mining.history.item_counts import ItemCounts
+    from itemstream.mining.rows import Floats
     from itemstream.mining.snapshot import Snapshot
     from itemstream.mining.summary import Summary
     from itemstream.settings.mining import MiningSettings
@@ -81,14 +83,22 @@ class Reporter:
             self._dates, self._dated_window = Dates(), window_start
         self._dates.note(summary)
 
-    def resume(self, snapshot: Snapshot, manifest: Manifest) -> None:
-        """Go on from the scope's last published manifest, and the state restored up to it.
+    def resume(
+        self,
+        snapshot: Snapshot,
+        manifest: Manifest,
+        read_rows: Callable[[Manifest], Sequence[ItemsetRow] | None] | None = None,
+    ) -> None:
+        """Go on from the scope's last published manifest, and the state that was restored.
 
-        If the state is not what was published, the next report has `changes_reset`.
+        If the two differ and the rows cannot be read, the next report has `changes_reset`.
         """
-        listing = snapshot.listing
-        self._listing = listing if listing.digest() == manifest.digest else None
-        self._scores = score(listing.counts, snapshot.expected)
+        self._listing = None
+        if snapshot.listing.digest() == manifest.digest:
+            self._listing = snapshot.listing
+            self._scores = score(snapshot.listing.counts, snapshot.expected)
+        elif read_rows and (rows := read_rows(manifest)) is not None:
+            self._listing, self._scores = _listing_of(rows)
         self._basis = _Basis.of(manifest, manifest.window, manifest.window_start)
         self._dates, self._newest_window = Dates(), manifest.window_start or 0
         self._changes_since = manifest.changes_since or manifest.snapshot_id
@@ -160,3 +170,17 @@ class Reporter:
         is_first = (basis.window_start or 0) > self._newest_window
         self._newest_window = max(self._newest_window, basis.window_start or 0)
         return find_changes(nothing, listing if is_first else nothing, dates), True
+
+
+def _listing_of(rows: Sequence[ItemsetRow]) -> tuple[Listing, Floats]:
+    """Give published itemsets as a listing, with their scores."""
+    sets, counts = (
+        Batch.of([row.items for row in rows]),
+        np.array([row.count for row in rows], np.int64),
+    )
+    flags = [
+        UNKNOWN if one is None else one for row in rows for one in (row.is_closed, row.is_maximal)
+    ]
+    closed, maximal = np.array(flags, np.int8).reshape(-1, 2).T
+    listing, order = Listing.arranged(sets.names, sets.rows, counts, closed, maximal)
+    return listing, np.array([row.score or 0.0 for row in rows])[order]

@@ -13,12 +13,13 @@ from itemstream.client.connection import new_admin, wait_for_broker
 from itemstream.client.lean_records import compile_walk
 from itemstream.client.offsets import stable_ends
 from itemstream.errors import ItemstreamError, StopRequestedError
+from itemstream.ledger.checkpoints import log_everywhere
 from itemstream.ledger.generation import Generations
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import Generation
 from itemstream.ledger.store import Ledger
 from itemstream.ledger.topics import Topics
-from itemstream.mining.warmup import compile_kernels
+from itemstream.log.entry import Expiry
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import Health, StageHealth
 from itemstream.output.latest import LatestReports
@@ -33,6 +34,8 @@ from itemstream.serve.retractions import RetractionWatch
 from itemstream.serve.state_folder import StateFolder
 from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.serve import ServeSettings
+from itemstream.timer import now_milliseconds
+from itemstream.views.warmup import compile_all
 
 logger = logging.getLogger(__name__)
 
@@ -89,10 +92,13 @@ def _prepare(settings: ServeSettings, catalog: CatalogWatch, stage: StageHealth)
         ledger = Ledger(kafka, admin)
         generation = Generations(settings, admin, topics, ledger, stage).open(None)
         catalog.begin(ledger, generation)
+    if cutoff := settings.retention.retained_from(now := now_milliseconds()):
+        # Before intake starts, so that not even a first backlog counts what is too old.
+        log_everywhere(kafka, generation.log_partitions, [Expiry(now, cutoff)], "expiry")
     metrics.LOG_PARTITIONS.set(generation.log_partitions)
     stage.not_ready("compiling the kernels")
     notice = "Compiling the mining kernels. This happens only once."
-    compile_kernels(lambda: logger.info(notice), stage.check)
+    compile_all(lambda: logger.info(notice), stage.check)
     compile_walk()
     logger.info("Mining %s into %s.", kafka.input_topic, kafka.output_topic)
     return generation

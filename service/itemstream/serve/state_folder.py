@@ -1,4 +1,4 @@
-"""One deployment's part of --state-dir: checkpoints that last, and scratch files that do not."""
+"""One deployment's part of --state-dir: scratch files, which last as long as their process."""
 
 import fcntl
 import os
@@ -7,11 +7,9 @@ import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from itemstream.settings.views import MAIN_VIEW
-
 
 class StateFolder:
-    """Instances may share it. It need not be writable: what is in it only saves time or memory."""
+    """Instances may share it. It need not be writable: what is in it only saves memory."""
 
     def __init__(self, state_dir: Path, output_topic: str) -> None:
         self._path = state_dir.expanduser() / output_topic
@@ -22,12 +20,12 @@ class StateFolder:
             for folder in self._path.glob("scratch-*"):  # A killed process leaves its own behind.
                 with suppress(OSError), ExitStack() as cleanup:
                     _claim(folder, cleanup)
+            for old in [*self._path.glob("*.checkpoint*"), *self._path.glob("*.next*")]:
+                old.unlink(missing_ok=True)  # Of an earlier release. No erasure would reach it.
+            for folder in self._path.glob("view-*"):
+                shutil.rmtree(folder, ignore_errors=True)
             self.scratch.mkdir()
             _claim(self.scratch, self._cleanup)
-
-    def checkpoint(self, view: str, log_partition: int) -> Path:
-        folder = self._path if view == MAIN_VIEW else self._path / f"view-{view}"
-        return folder / f"{log_partition}.checkpoint"
 
     def close(self) -> None:
         self._cleanup.close()

@@ -101,7 +101,8 @@ class KafkaSettings(SettingsGroup):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        own = [self.output_topic, *(f"{self.output_topic}.{end}" for end in DERIVED_TOPICS)]
+        ends = *DERIVED_TOPICS, "log.kept"
+        own = [self.output_topic, *(f"{self.output_topic}.{end}" for end in ends)]
         if self.input_topic in own:
             raise ValueError(
                 f"The service would read its own output from {self.input_topic}. "

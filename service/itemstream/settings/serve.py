@@ -8,6 +8,7 @@ from itemstream.settings.base import SettingsGroup
 from itemstream.settings.input import InputSettings
 from itemstream.settings.kafka import DERIVED_TOPICS, MAX_OUTPUT_TOPIC_LENGTH, KafkaSettings
 from itemstream.settings.registry import RegistrySettings
+from itemstream.settings.retention import RetentionSettings
 from itemstream.settings.service import ServiceSettings
 from itemstream.settings.views import ViewsSettings
 
@@ -18,6 +19,7 @@ class ServeSettings(SettingsGroup):
     input: InputSettings
     counting: ViewsSettings
     service: ServiceSettings
+    retention: RetentionSettings
 
     def meaning(self) -> dict[str, JsonValue]:
         """Give the settings that decide the log's facts, and so cannot change while it is kept."""

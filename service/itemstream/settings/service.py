@@ -1,4 +1,4 @@
-"""How `serve` batches, publishes, and keeps its topics and its cache."""
+"""How `serve` batches, publishes, and keeps its topics."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -70,13 +70,15 @@ class ServiceSettings(SettingsGroup):
     )
     state_dir: Path = Field(
         default_factory=lambda: user_state_path("itemstream"),
-        description="A cache that speeds up a restart; by default the platform's state folder.",
+        description="Where the baskets lie while the service runs, if they outgrow memory; by "
+        "default the platform's state folder. Nothing in it outlasts a restart.",
     )
     checkpoint_seconds: float = Field(
         300,
         gt=0,
         le=86_400,
-        description="How often the cache is saved and the log is trimmed; also at a clean stop.",
+        description="How often a checkpoint is written to Kafka and the log is trimmed; also at a "
+        "clean stop.",
     )
     session_timeout_seconds: float = Field(
         10, ge=1, le=1800, description="How soon a dead instance is replaced."

@@ -11,7 +11,7 @@ from itemstream.settings.base import Placeholder, SettingsGroup
 from itemstream.settings.timezone import Timezone
 
 _UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1_000}
-_LONGEST_DAYS = 36_500
+LONGEST_DAYS = 36_500
 _DEFAULT_GRACE = "15m"
 _SLIDING = "last:"
 _CALENDAR = {"hourly": 24, "daily": 14, "weekly": 12, "monthly": 12}  # With the periods it keeps.
@@ -28,15 +28,15 @@ class WindowSettings(SettingsGroup):
     )
     grace: Annotated[str | None, Placeholder("DURATION")] = Field(
         None,
-        description="How late a record may be, as in 30s, 10m or 2h. Without it, calendar "
-        f"windows wait {_DEFAULT_GRACE}, and a span of time takes any record that lies within it.",
+        description="How long after its end a calendar window waits for delayed records before its "
+        f"first final snapshot, as in 30s, 10m or 2h. Without it, {_DEFAULT_GRACE}.",
     )
     keep_periods: int | None = Field(
         None,
         ge=1,
         le=1_000,
-        description="How many past periods a calendar window keeps for /api/history, in the log "
-        "and the state folder. Without it, 24 hours, 14 days, 12 weeks or 12 months.",
+        description="How many past periods a calendar window keeps, for history and for changes. "
+        "Without it, all that --retain keeps, or else 24 hours, 14 days, 12 weeks or 12 months.",
     )
     timezone: Timezone = "UTC"
     idle_seconds: float = Field(
@@ -49,7 +49,7 @@ class WindowSettings(SettingsGroup):
         2_000,
         ge=1,
         description="The most scopes that one log partition mines. The records of further scopes "
-        "wait in the log until this is raised.",
+        "are kept, and wait until this is raised.",
     )
 
     @field_validator("window")
@@ -135,8 +135,8 @@ def _milliseconds(text: str, or_else: str = "") -> int:
     if match is None:
         raise ValueError(f"{text!r} is not a duration such as 90s, 10m, 24h or 7d, nor {or_else}.")
     milliseconds = int(Decimal(match[1]) * _UNITS[match[2].lower()])
-    if milliseconds > _LONGEST_DAYS * _UNITS["d"]:
-        raise ValueError(f"{text!r} is longer than the limit of {_LONGEST_DAYS}d.")
+    if milliseconds > LONGEST_DAYS * _UNITS["d"]:
+        raise ValueError(f"{text!r} is longer than the limit of {LONGEST_DAYS}d.")
     return milliseconds
 
 

@@ -1,4 +1,4 @@
-"""Ends a generation: discards the log and the manifests, so that the next start is a first one.
+"""Ends a generation: discards the baskets and the manifests, so that the next start is a first one.
 
 Each step can be repeated, so a reset that is interrupted is finished by running it again.
 """
@@ -34,7 +34,9 @@ def reset(reader: Reader, wait_seconds: float, confirm: Callable[[], None]) -> b
     log = describe_topic(admin, names.log)
     views = {MAIN_VIEW, *(ledger.read().snapshots_ids if ledger else ())}
     manifests = [Names.of(settings, view).snapshots for view in sorted(views)]
-    topics = [topic for topic in (*manifests, names.log) if describe_topic(admin, topic)]
+    topics = [
+        topic for topic in (*manifests, names.kept, names.log) if describe_topic(admin, topic)
+    ]
     if not topics and not (ledger and ledger.read().generation):
         return False
     if not ledger and not reader.manifests():

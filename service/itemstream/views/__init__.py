@@ -1,1 +1,1 @@
-"""Ways to count the log: scopes, ids and windows. No Kafka and no wall clock."""
+"""Ways to count the stored baskets: by window, scope and level. No Kafka and no wall clock."""

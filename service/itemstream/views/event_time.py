@@ -1,14 +1,15 @@
-"""A view's watermark: event time as the log tells it, from those of the input partitions."""
+"""A view's watermark: event time as the log tells it, from those of the input partitions.
 
-from typing import Any
+It says when a period closes and where a span ends. It never decides what a basket is.
+"""
 
 import numpy as np
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
 from itemstream.log.watermarks import WITNESSES
 from itemstream.mining.rows import Flags
-from itemstream.views.windows.base import Window
+from itemstream.views.windows import Window
 
 DAY_MS = 86_400_000
 CORRECTION_MS = 7 * DAY_MS
@@ -25,7 +26,8 @@ class EventTime(BaseModel):
 
     watermark: int = NO_TIME  # Windows slide and move on by this. It never goes back.
     closing: int = NO_TIME  # Windows close by this. It goes back when an idle partition wakes.
-    settled: int = NO_TIME  # A window that closed by this can change no more.
+    settled: int = NO_TIME  # Every input partition has passed this. History counts back from it.
+    kept_from: int = NO_TIME  # The view no longer follows the baskets dated before this.
     newest: int = NO_TIME  # The latest time of any transaction that was believed.
     # A record is current if, when it is read, it is in the window that the wall clock would give.
     has_current: bool = False
@@ -35,32 +37,29 @@ class EventTime(BaseModel):
     proposal: tuple[int, int] | None = None  # A time, and the wall-clock time it was proposed at.
     daily: list[tuple[int, int]] = []  # Wall-clock times of the last week, and the watermark then.
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_version_1(cls, stored: Any) -> Any:
-        if isinstance(stored, dict) and "marks" in stored:
-            times = dict.fromkeys(("watermark", "closing", "settled"), stored["time"])
-            return stored | times | {"partitions": stored["marks"], "current_run": WITNESSES}
-        return stored
+    def catch_up(self, newest: int, watermarks: tuple[Watermark, ...], window: Window) -> None:
+        """Begin from where a store is, without the entries that led there."""
+        if not watermarks or self.partitions == {one.partition: one for one in watermarks}:
+            self.newest = max(self.newest, newest)
+            return
+        if newest > self.newest and window.expiry(newest) > watermarks[0].at:
+            self.has_current, self.current_run = True, WITNESSES
+        self.newest = max(self.newest, newest)
+        self.advance(LogEntry(watermarks=watermarks), window)
+        if (
+            self.proposal and self.watermark == NO_TIME
+        ):  # No later watermark may come to confirm it.
+            self.watermark = min(self.proposal[0], max(one.time for one in watermarks))
 
     def advance(self, entry: LogEntry, window: Window) -> None:
         if entry.events is not None:
             self._note_events(entry, window)
         if entry.watermarks:
             self._note(entry.watermarks)
-            if entry.version == 1:  # Then the watermark was final, and all input counted as live.
-                self.current_run = WITNESSES
-                self._step(window)
-                self.settled = max(self.watermark, self.closing)
-            else:
-                self._step(window)
-                self._settle()
+            self._step(window)
+            self._settle()
             self.closing = max(self.closing, self.settled)
             self.watermark = max(self.watermark, self.closing)
-
-    def end(self, time: int) -> None:
-        """Move on without a watermark, for input that has ended."""
-        self.watermark = self.closing = self.settled = max(self.watermark, time)
 
     def _note_events(self, entry: LogEntry, window: Window) -> None:
         self.newest = max(self.newest, entry.newest)

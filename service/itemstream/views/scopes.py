@@ -1,159 +1,311 @@
-"""Which scopes a view has, and which of them are large enough to take one of its places."""
+"""One scope of a view, such as a shop: which baskets are in its window, and in the one before."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.input.events import DEFAULT_SCOPE, Events
-from itemstream.log.codec import factorize
+from itemstream.log.cursor import UNDATED
+from itemstream.log.entry import NO_TIME
 from itemstream.mining.rows import Flags, Longs
-from itemstream.settings.views import ViewSettings
-from itemstream.views.arrivals import shares
-from itemstream.views.lazy_miner import MinerFactory
-from itemstream.views.scope import Scope
-from itemstream.views.windows.base import Window
+from itemstream.mining.summary import Summary
+from itemstream.store.baskets import DIGEST, NO_PICKS, ORDER, PARTITION_BITS, ROW, TIME, Picks
+from itemstream.store.groups import renumber
+from itemstream.views.event_time import EventTime
+from itemstream.views.held import Held
+from itemstream.views.selector import Selector, shares
+from itemstream.views.timeline import Period
+from itemstream.views.windows import Bounds, Calendar, LastSpan
 
-# In place of a scope's index.
-TOMBSTONE, UNKNOWN, OVER_LIMIT = -1, -2, -3
-MOST_SMALL_SCOPES = 200_000
+_OUTSIDE, _BEFORE, _INSIDE = range(3)  # Where a basket lies in a sliding window.
 
 
-class Scopes(dict[str, Scope]):
-    """A scope is small while it has had fewer records than any frequent itemset needs.
+class Selection(NamedTuple):
+    """What one snapshot is taken over."""
 
-    A small scope takes no place. It is shown, with its empty result, only among the first few.
-    """
+    held: Held
+    before: Held | None = None  # None unless the view has all of the window before.
+    counts_from: int | None = None
+    late: int = 0
+    bounds: Bounds | None = None
+    span_start: int | None = None
+    contents: str | None = None
+
+
+class Scope:
+    """This one is a landmark. `code` is what the store knows it by."""
+
+    def __init__(self, name: str, code: int, selector: Selector) -> None:
+        self.name, self.code, self._selector = name, code, selector
+        self.held = Held(selector)
+        self.bounds: Bounds | None = None
+
+    def take(self, added: Picks, removed: Picks) -> list[Summary]:
+        return self.held.change(added, self._selector.numbers(removed))
+
+    def current(self) -> Selection:
+        return Selection(self.held, counts_from=self._missing_since(NO_TIME))
+
+    def all_held(self) -> Iterable[Held]:
+        return [self.held]
+
+    def follow_compaction(self, partition: int, kept: Flags) -> None:
+        pass
+
+    def _missing_since(self, start: int) -> int | None:
+        """Give the time before which a window that starts here may lack baskets, if it may."""
+        whole_from = self._selector.whole_from(self.name)
+        return whole_from if whole_from > max(start, NO_TIME) else None
+
+    def _is_known(self, before: Bounds) -> bool:
+        """Tell whether the view has all of a period, and anything was sold by its end."""
+        whole_from = self._selector.whole_from(self.name)
+        has_sold = whole_from > NO_TIME or self._selector.extent()[0] < before.end
+        return has_sold and max(before.start, 0) >= whole_from
+
+
+class _Sliding(Scope):
+    def __init__(self, name: str, code: int, selector: Selector) -> None:
+        super().__init__(name, code, selector)
+        self._before = Held(selector)
+
+    def all_held(self) -> Iterable[Held]:
+        return self.held, self._before
+
+    def _move(self, picks: Picks, old: Longs, new: Longs) -> list[Summary]:
+        """Move baskets from one of _OUTSIDE, _BEFORE and _INSIDE to another."""
+        picks, old, new = (one[old != new] for one in (picks, old, new))
+        numbers = self._selector.numbers(picks)
+        self._before.change(picks[new == _BEFORE], numbers[old == _BEFORE])
+        return self.held.change(picks[new == _INSIDE], numbers[old == _INSIDE])
+
+
+class LastCountScope(_Sliding):
+    def __init__(self, name: str, code: int, selector: Selector, capacity: int) -> None:
+        super().__init__(name, code, selector)
+        self._capacity = capacity
+        self._newest = NO_PICKS[:, : ROW + 1]  # By arrival: both windows, and some to spare.
+        self._has_older = False
+
+    def take(self, added: Picks, removed: Picks) -> list[Summary]:
+        added, removed, old_starts = added[:, : ROW + 1], removed[:, : ROW + 1], self._starts()
+        added = added[np.argsort(added[:, ORDER], kind="stable")]
+        self._revise_newest(added, removed)
+        starts, orders = self._starts(), self._newest[:, ORDER]
+        passed = [
+            self._newest[slice(*_find(orders, sorted(pair)))]
+            for pair in zip(old_starts, starts, strict=True)
+        ]
+        passed = [
+            np.unique(np.concatenate(passed), axis=0)
+            if _overlap(*passed)
+            else np.concatenate(passed)
+        ]
+        stayed = passed[0][~np.isin(passed[0][:, ORDER], added[:, ORDER])]
+        picks = np.concatenate([removed, stayed, added])
+        old, new = (
+            np.searchsorted(each, picks[:, ORDER], "right") for each in (old_starts, starts)
+        )
+        new[: len(removed)] = old[len(picks) - len(added) :] = _OUTSIDE
+        self.held.skipped += int(np.count_nonzero(added[:, ORDER] < starts[1]))
+        if len(self._newest) > 3 * self._capacity:
+            self._newest, self._has_older = self._newest[-5 * self._capacity // 2 :], True
+        return self._move(picks, old, new)
+
+    def current(self) -> Selection:
+        missing = self._missing_since(NO_TIME)
+        is_known = self._before.miner.transactions >= (self._capacity if missing else 1)
+        is_full = self.held.miner.transactions == self._capacity
+        return Selection(
+            self.held, self._before if is_known else None, None if is_full else missing
+        )
+
+    def follow_compaction(self, partition: int, kept: Flags) -> None:
+        own = self._newest[:, ORDER] & (1 << PARTITION_BITS) - 1 == partition
+        rows = self._newest[own, ROW]
+        renumber(rows, kept)
+        self._newest[own, ROW] = rows
+
+    def _starts(self) -> list[int]:
+        """Give the arrivals at which the window before and this one start."""
+        sizes = 2 * self._capacity, self._capacity
+        return [int(self._newest[-n, ORDER]) if n <= len(self._newest) else 0 for n in sizes]
+
+    def _revise_newest(self, added: Picks, removed: Picks) -> None:
+        newest = self._newest
+        oldest = newest[0, ORDER] if self._has_older else 0
+        if len(gone := removed[removed[:, ORDER] >= oldest, ORDER]):
+            newest = np.delete(newest, _find(newest[:, ORDER], gone), axis=0)
+        added = added[added[:, ORDER] >= oldest]
+        if len(added) and len(newest) and added[0, ORDER] < newest[-1, ORDER]:
+            newest = np.insert(newest, _find(newest[:, ORDER], added[:, ORDER]), added, axis=0)
+        else:
+            newest = np.concatenate([newest, added])
+        if self._has_older and len(newest) < 2 * self._capacity:
+            newest, self._has_older = self._selector.select_all(self.code)[:, : ROW + 1], False
+            newest = newest[np.argsort(newest[:, ORDER])]
+        self._newest = newest
+
+
+class LastSpanScope(_Sliding):
+    def __init__(
+        self, name: str, code: int, selector: Selector, span: LastSpan, time: EventTime
+    ) -> None:
+        super().__init__(name, code, selector)
+        self._span, self._time = span, time
+
+    def take(self, added: Picks, removed: Picks) -> list[Summary]:
+        picks = np.concatenate([removed, added])
+        places = self._places(picks, self._time.watermark)
+        is_added = np.arange(len(picks)) >= len(removed)
+        return self._move(picks, places * ~is_added, places * is_added)
+
+    def slide(self, passed: Picks, old_watermark: int) -> list[Summary]:
+        old, new = (self._places(passed, one) for one in (old_watermark, self._time.watermark))
+        return self._move(passed, old, new)
+
+    def current(self) -> Selection:
+        before = Bounds(*self._span.starts(self._time.watermark))
+        late = len(self._selector.select_all(self.code, UNDATED + max(before.end, 0)))
+        known = self._before if self._is_known(before) else None
+        start = max(before.end, 0)
+        return Selection(self.held, known, self._missing_since(start), late, span_start=start)
+
+    def _places(self, picks: Picks, watermark: int) -> Longs:
+        places = np.searchsorted(self._span.starts(watermark), picks[:, TIME], "right")
+        return np.where(picks[:, TIME] < UNDATED, places, _OUTSIDE)
+
+
+@dataclass(slots=True)
+class Tally:
+    baskets: int = 0
+    late: int = 0  # Those that are dated too far ahead, and came in this period.
+    digest: int = 0
+
+    @property
+    def contents(self) -> str:
+        return f"{(self.digest + self.baskets + (self.late << 32)) % 2**64:x}"
+
+
+class CalendarScope(Scope):
+    """It tallies every period that is kept. A period gets a miner only for a snapshot."""
 
     def __init__(
-        self, settings: ViewSettings, window: Window, factory: MinerFactory, first_few: int
+        self, name: str, code: int, selector: Selector, calendar: Calendar, time: EventTime
     ) -> None:
-        self.floor = settings.mining.thresholds().floor
-        self._limit = settings.windowing.max_scopes
-        self.waiting: set[str] = set()  # Large, and without a place.
-        self.shown: dict[str, Scope] = {}
-        self._by_scope = settings.by_scope
-        self._window, self.factory = window, factory
-        self._first_few = min(first_few, self._limit)
-        self._large = 0
+        super().__init__(name, code, selector)
+        self.calendar, self._time = calendar, time
+        self.tallies: dict[Bounds, Tally] = defaultdict(Tally)
+        self.changed: set[Bounds] = set()  # For the view to take away.
+        self._periods: dict[Bounds, Held] = {}
+        self._empty = self.held
 
-    def of_record(self, name: str | None) -> Scope | None:
-        """Give the scope that counts the records with this value at the scope path."""
-        return self.get((name or "") if self._by_scope else DEFAULT_SCOPE)
+    def take(self, added: Picks, removed: Picks) -> list[Summary]:
+        came, went = self._tally(added, 1), self._tally(removed, -1)
+        summaries = []
+        for period in self._periods.keys() & {*came, *went}:
+            leaving = self._selector.numbers(went.get(period, NO_PICKS))
+            found = self._periods[period].change(came.get(period, NO_PICKS), leaving)
+            summaries += found if period == self.bounds else []
+        return [] if self.move_on() else summaries
 
-    def is_small(self, scope: Scope) -> bool:
-        return scope.records < self.floor
+    def move_on(self) -> bool:
+        """Choose the period that running snapshots show, and tell whether it is another."""
+        watermark, shown = self._time.watermark, self.bounds
+        # The watermark trails the newest records, so an empty period gives way to a later one.
+        coming = (
+            one for one, tally in self.tallies.items() if one.end > watermark and tally.baskets
+        )
+        self.bounds = min(
+            coming, default=self.calendar.period(watermark) if watermark >= 0 else None
+        )
+        if self.bounds != shown:
+            self.held = self._periods.get(self.bounds or Bounds(0, 0), self._empty)
+        return self.bounds != shown
 
-    def open(self, name: str) -> Scope:
-        if name not in self:
-            self[name] = Scope(name, self._window, self.factory)
-        return self[name]
+    def current(self) -> Selection:
+        if self.bounds is None:
+            return super().current()
+        [selection] = self.periods([self.bounds])
+        self.held = selection.held
+        return selection._replace(contents=None)
 
-    def show(self, scope: Scope) -> None:
-        scope.is_shown, self.shown[scope.name] = True, scope
+    def periods(self, wanted: list[Bounds]) -> Iterator[Selection]:
+        """Give these periods, which ascend. The store must not change between two of them."""
+        picks = None
+        for period in wanted:
+            before = self.calendar.before(period)
+            needed = [period, before] if self._is_known(before) else [period]
+            shown = [self.bounds, self.calendar.before(self.bounds)] if self.bounds else []
+            last_closed = self.calendar.before(shown[1]) if shown else None  # In the grace.
+            kept = self._periods.keys() & {*needed, *shown, last_closed}
+            self._periods = {one: self._periods[one] for one in kept}
+            for one in (one for one in needed if one not in kept):
+                if picks is None:  # One pass serves them all, as a file may be in any order.
+                    picks = self._selector.select_all(self.code, needed[-1].start, wanted[-1].end)
+                    picks = picks[np.argsort(picks[:, TIME], kind="stable")]
+                own = picks[slice(*_find(picks[:, TIME], one))]
+                self._periods[one] = Held(self._selector)
+                self._periods[one].change(own[np.argsort(own[:, ORDER], kind="stable")])
+            yield Selection(
+                self._periods[period],
+                self._periods[before] if before in needed else None,
+                self._missing_since(period.start),
+                self.tallies.get(period, Tally()).late,
+                period,
+                contents=self.contents(period),
+            )
 
-    def set_records(self, scope: Scope, records: int) -> None:
-        self._large += self.is_small(scope) - (records < self.floor)
-        scope.records = records
-        if not self.is_small(scope):
-            self.show(scope)
+    def contents(self, period: Bounds) -> str:
+        """Give a hash of a period's baskets and, after a dot, of those that it is compared with."""
+        before = self.calendar.before(period)
+        own, earlier = (self.tallies.get(one, Tally()).contents for one in (period, before))
+        return f"{own}.{earlier}" if self._is_known(before) else own
 
-    def drop_idle_small_ones(self) -> list[str]:
-        idle = [name for name, scope in self.items() if not scope.has_counters and scope.is_empty]
-        for name in idle:
-            del self[name]
-        return idle
+    def is_whole(self, period: Bounds) -> bool:
+        return max(period.start, 0) >= max(
+            self._time.kept_from, self._selector.whole_from(self.name)
+        )
 
-    def newest_dropped(self) -> dict[str, int]:
-        """Give what a restore cannot tell of the scopes' wide windows."""
-        wide = ((name, scope.current.wide) for name, scope in self.items())
-        return {name: one.newest_dropped for name, one in wide if one and one.newest_dropped >= 0}
+    def is_closed(self, period: Bounds) -> bool:
+        return period.end + self.calendar.grace <= self._time.closing
 
-    def adopt_newest_dropped(self, times: Mapping[str, int]) -> None:
-        for name, time in times.items():
-            if wide := self.open(name).current.wide:
-                wide.newest_dropped = time
+    def kept_periods(self) -> dict[Bounds, Period]:
+        pairs = self.tallies.items()
+        return {
+            one: Period(tally.contents, tally.late, self.is_closed(one)) for one, tally in pairs
+        }
 
-    def route(self, events: Events, retracts: Flags, *, limited: bool) -> tuple[list[Scope], Longs]:
-        """Give the events' scopes, and each event's index among them. Places go in log order."""
-        names: list[str | None] = [DEFAULT_SCOPE]
-        places = np.zeros(len(events), np.int64)
-        if events.scopes is not None and self._by_scope:
-            names, places = factorize(events.scopes)
-        elif events.scopes is not None and None in events.scopes:
-            names.append(None)
-            places[:] = [name is None for name in events.scopes]
-        counted = np.flatnonzero(~retracts)
-        refused_from = self._admit(names, places[counted], counted, limited)
-        scopes: list[Scope] = []
-        indexes = []
-        for name in names:
-            if name is None or name not in self:
-                indexes.append(TOMBSTONE if name is None else UNKNOWN)
-            else:
-                indexes.append(len(scopes))
-                scopes.append(self[name])
-        routes = np.array(indexes)[places]
-        if refused_from:
-            limits = np.full(len(names), len(events))
-            limits[list(refused_from)] = list(refused_from.values())
-            routes[np.arange(len(events)) >= limits[places]] = OVER_LIMIT
-        return scopes, routes
+    def release(self) -> None:
+        for known in self.tallies, self._periods:
+            for period in [one for one in known if one.start < self._time.kept_from]:
+                del known[period]
 
-    def _admit(
-        self, names: list[str | None], places: Longs, rows: Longs, limited: bool
-    ) -> dict[int, int]:
-        """Count records, given as their rows and their scopes' places in `names`.
+    def all_held(self) -> Iterable[Held]:
+        return self._periods.values()
 
-        Give, by place, the row from which a scope is refused.
-        """
-        counts = np.bincount(places, minlength=len(names)).tolist()
-        refused_from, small = {}, {}
-        for place, (name, count) in enumerate(zip(names, counts, strict=True)):
-            if name is None:
-                continue
-            if name in self.waiting:
-                refused_from[place] = 0
-            elif name in self and not self.is_small(self[name]):
-                self[name].records += count
-            elif count:
-                small[place] = name
-        for row, turns_large, place in self._milestones(small, places, rows) if small else ():
-            if place not in refused_from and not self._pass(small[place], turns_large, limited):
-                refused_from[place] = row
-        for place in small.keys() - refused_from.keys():
-            self[small[place]].records += counts[place]
-        return refused_from
+    def _is_known(self, before: Bounds) -> bool:
+        return self.is_whole(before) and super()._is_known(before)
 
-    def _milestones(
-        self, small: dict[int, str], places: Longs, rows: Longs
-    ) -> list[tuple[int, bool, int]]:
-        """Give, in order, the rows at which these scopes first come, and turn large."""
-        found = []
-        for place, own in shares(places):
-            if (name := small.get(place)) is not None:
-                found.append((int(rows[own[0]]), False, place))
-                lacking = self.floor - (self[name].records if name in self else 0)
-                if lacking <= len(own):
-                    found.append((int(rows[own[lacking - 1]]), True, place))
-        return sorted(found)
+    def _tally(self, picks: Picks, sign: int) -> dict[Bounds, Picks]:
+        by_period, calendar = {}, self.calendar
+        for expiry, places in shares(calendar.expiries(picks[:, TIME] % UNDATED)):
+            period, own = calendar.period(expiry - calendar.grace - 1), picks[places]
+            if max(period.start, 0) >= self._time.kept_from:
+                dated = by_period[period] = own[own[:, TIME] < UNDATED]
+                tally = self.tallies[period]
+                tally.baskets += sign * len(dated)
+                tally.late += sign * (len(own) - len(dated))
+                tally.digest += sign * int(dated[:, DIGEST].sum())
+                self.changed.add(period)
+        return by_period
 
-    def _pass(self, name: str, turns_large: bool, limited: bool) -> bool:
-        """Open a scope or give it a place, and say whether there was room."""
-        if turns_large and limited and self._large >= self._limit:
-            self.waiting.add(name)
-            return False
-        if turns_large:
-            self._large += 1
-            self.show(self[name])
-        elif name not in self:
-            if self._is_full(limited):
-                return False
-            scope = self.open(name)
-            if limited and len(self.shown) < self._first_few:
-                self.show(scope)
-        return True
 
-    def _is_full(self, limited: bool) -> bool:
-        """Tell whether a new scope cannot even be kept as a small one."""
-        has_no_place = self.floor == 1 and self._large >= self._limit
-        return limited and (has_no_place or len(self) - self._large >= MOST_SMALL_SCOPES)
+def _find(column: Longs, values: Iterable[int] | Longs) -> Longs:
+    return np.searchsorted(column, np.asarray(values))
+
+
+def _overlap(earlier: Picks, later: Picks) -> bool:
+    return bool(len(earlier) and len(later) and earlier[-1, ORDER] >= later[0, ORDER])

@@ -17,18 +17,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from itemstream.log.entry import FOREVER
-from itemstream.mining.history.recorded import Recorded
 from itemstream.mining.snapshot import Snapshot
 from itemstream.output.cache import Cache, Same
 from itemstream.output.latest import Published
 from itemstream.output.manifest import Coverage, Provenance
 from itemstream.output.reporter import Report, Reporter
 from itemstream.settings.mining import MiningSettings
-from itemstream.views.lazy_miner import LazyMiner, MinerFactory
-from itemstream.views.past.frozen import Frozen
-from itemstream.views.past.times import Times
-from itemstream.views.windows.base import Bounds
+from itemstream.views.held import new_miner
+from itemstream.views.timeline import Timeline
+from itemstream.views.windows import PERIODS, Bounds
 from itemstream.web.lists import Listed
 from itemstream.web.lookup import version_of
 from itemstream.web.pace import Pace
@@ -38,8 +35,6 @@ from itemstream.web.times import time_of
 WAIT_SECONDS = 5.0
 _CPU_SHARE = 0.1
 _MOST_WAITING = 8
-_PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
-_EMPTY = Frozen([], Times())
 Key = tuple[str, str, int]  # A view, a scope and a window's start.
 
 
@@ -54,7 +49,8 @@ def list_windows(published: Published) -> Listed:
             start=start,
             end=end,
             is_current=start == manifest.window_start,
-            is_closed=start in timeline.late_of_closed,
+            is_closed=windows[number] in timeline.windows
+            and timeline.windows[windows[number]].is_closed,
         )
 
     return Listed.of(Answer.fields_of(manifest), Window, len(windows), row, manifest)
@@ -89,17 +85,15 @@ class OtherWindows:
         bounds = _holding(current, moment)
         if bounds.start == manifest.window_start:
             return current
-        kept, key = dict(timeline.windows), (manifest.view, manifest.scope, bounds.start)
-        period = next(timeline.periods(_PERIODS[manifest.window], until=bounds.start), None)
-        own, before = kept[bounds], period and kept.get(period, _EMPTY)
-        late = timeline.late_of_closed.get(bounds.start)
-        version = _version(own), before and _version(before), late, Same(current.report.names)
+        key, own = (manifest.view, manifest.scope, bounds.start), timeline.windows[bounds]
+        before = next(timeline.periods(PERIODS[manifest.window], until=bounds.start), None)
+        version = own, before, before and timeline.windows.get(before), Same(current.report.names)
         names = version_of(current.report.names)
         mined = self._cache.find(key, version, names)
         if mined is None:
-            coverage = Coverage(manifest.window, *bounds, late is not None, None, late or 0)
-            factory = MinerFactory(settings, None, self._pace.rest)
-            job = partial(_mine, current.report, coverage, own, before, factory)
+            coverage = Coverage(manifest.window, *bounds, own.is_closed, None, own.late)
+            mine = partial(_snapshot, timeline, settings, self._pace.rest)
+            job = partial(_mine, current.report, coverage, settings, mine, bounds, before)
             mined = await self._wait_for(key, partial(self._keep, key, version, names, job))
 
         def count_in_steps(items: Iterable[str]) -> Iterator[int]:
@@ -147,33 +141,34 @@ class OtherWindows:
 
 
 def _mine(
-    current: Report, coverage: Coverage, own: Frozen, before: Frozen | None, factory: MinerFactory
+    current: Report,
+    coverage: Coverage,
+    settings: MiningSettings,
+    snapshot_of: Callable[[Bounds], Snapshot],
+    own: Bounds,
+    before: Bounds | None,
 ) -> _Mined:
-    manifest, snapshot = current.manifest, _snapshot(own, factory)
-    report = Reporter(manifest.scope, factory.settings).report(
+    manifest, snapshot = current.manifest, snapshot_of(own)
+    report = Reporter(manifest.scope, settings).report(
         snapshot,
         snapshot_id=manifest.snapshot_id,
         ts=manifest.ts,
         coverage=coverage._replace(level=manifest.level, unlisted_items=manifest.unlisted_items),
         provenance=Provenance(*(getattr(manifest, field) for field in Provenance._fields)),
         names=current.names,
-        earlier=before and _snapshot(before, factory),
+        earlier=before and snapshot_of(before),
     )
     return _Mined(report)
 
 
-def _snapshot(frozen: Frozen, factory: MinerFactory) -> Snapshot:
-    lazy = LazyMiner(factory)
-    if isinstance(frozen.form, Recorded):
-        history = replace(frozen.form.history, heartbeat=factory.heartbeat)  # Not the miner's.
-        lazy.miner().follow(frozen.form._replace(history=history))
-    else:
-        lazy.form = frozen.form
-    return lazy.miner().snapshot()
-
-
-def _version(frozen: Frozen) -> object:
-    return Same(frozen.form.history) if isinstance(frozen.form, Recorded) else frozen.form
+def _snapshot(
+    timeline: Timeline, settings: MiningSettings, rest: Callable[[], None], period: Bounds
+) -> Snapshot:
+    miner = new_miner(settings, heartbeat=rest, deferred=True)
+    for batch in timeline.batches(period):
+        rest()
+        miner.apply(batch)
+    return miner.snapshot()
 
 
 def _on_offer(published: Published) -> set[Bounds]:
@@ -181,9 +176,7 @@ def _on_offer(published: Published) -> set[Bounds]:
     manifest, timeline = published.report.manifest, published.timeline
     if manifest.window_start is None or manifest.window_end is None:
         return set()
-    whole = {
-        one for one, _ in timeline.windows if timeline.kept_from <= one.start and one.end < FOREVER
-    }
+    whole = {one for one in timeline.windows if timeline.kept_from <= one.start}
     return whole | {Bounds(manifest.window_start, manifest.window_end)}
 
 

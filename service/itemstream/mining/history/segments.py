@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -154,6 +155,25 @@ class History:
             rows = Rows(rows.offsets, new_item[rows.items])
             history = history.restored(segment.first, rows, segment.live_flags())
         return history.skipped_to(self.last_number)
+
+    def purged(self) -> Self:
+        """Empty the rows that were removed. Segments without any stay as they are."""
+        segments = []
+        for segment in self.segments:
+            if segment.live is not None:
+                self.heartbeat()
+                rows = segment.read()
+                rows = rows.keep_items(segment.live.repeat(rows.lengths))
+                is_on_disk, segment = (
+                    isinstance(segment.store, SegmentFile),
+                    replace(segment, store=rows),
+                )
+                with suppress(OSError):  # A full disk costs memory, not results.
+                    if is_on_disk:
+                        segment = replace(segment, store=SegmentFile(rows, self.directory))
+            segments.append(segment)
+        files = (one.store for one in segments if isinstance(one.store, SegmentFile))
+        return replace(self, segments=tuple(segments), disk_bytes=sum(one.size for one in files))
 
     def restored(self, first: int, rows: Rows, live: Flags) -> Self:
         """Append what was a segment of another history, under the same numbers."""

@@ -11,11 +11,12 @@ from itemstream.ledger.ends import Ends
 from itemstream.ledger.names import Names
 from itemstream.ledger.records import Generation, Position
 from itemstream.ledger.store import Ledger
-from itemstream.log.entry import Watermark
-from itemstream.log.routing import Packed, batch_key, header_partition, pack
+from itemstream.log.entry import ARRIVAL_BITS, Watermark
+from itemstream.log.routing import pack
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.monitoring import metrics
 from itemstream.serve.intake.micro_batch import MicroBatch
+from itemstream.timer import now_milliseconds
 
 
 class LogWriter:
@@ -40,6 +41,7 @@ class LogWriter:
         self._member = member
         self._committed = committed
         self._before_commit = before_commit
+        self._arrival = 0  # The next one.
 
     def commit(
         self,
@@ -54,11 +56,15 @@ class LogWriter:
         writer, generation = self._writer, self._generation
         # All is made ready first, since readers wait while a transaction is open.
         is_scoped = generation.meaning["scope_path"] is not None
-        packed = pack(batch.entries_with(watermarks), generation.log_partitions, scoped=is_scoped)
+        entries = batch.entries_with(watermarks)
+        arrival = max(self._arrival, now_milliseconds() << ARRIVAL_BITS)
+        self._arrival = arrival + sum(map(len, entries))
+        packed = pack(entries, generation.log_partitions, arrival, scoped=is_scoped)
         rejected = [row.model_dump_json().encode() for row in batch.rejected]
         self._before_commit()
         with metrics.COMMIT_SECONDS.labels("intake").time(), writer.transaction():
-            self._send_entries(packed)
+            for partition, value in packed:
+                writer.send(self._names.log, partition, None, value)
             writer.send_all(self._names.rejected, 0, None, rejected)
             # Watermarks alone write positions too, so that a successor waits for their outcome.
             for where, offset in (moved or positions).items():
@@ -68,18 +74,6 @@ class LogWriter:
             writer.send_positions(positions, self._member, self._ends.note())
         self._committed = positions
         _count(batch)
-
-    def _send_entries(self, packed: Packed) -> None:
-        writer, log, key = self._writer, self._names.log, None
-        if packed.header:
-            home = header_partition(self._generation.log_partitions)
-            receipt = writer.send_all(log, home, None, [packed.header])
-            writer.confirm()
-            location = receipt.location()
-            assert location is not None
-            key = batch_key(location.first_offset)
-        for partition, value in packed.parts:
-            writer.send(log, partition, key, value)
 
 
 def _count(batch: MicroBatch) -> None:

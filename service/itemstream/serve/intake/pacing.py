@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from itemstream.log.entry import FOREVER, Watermark
 from itemstream.log.watermarks import BELIEVED_AHEAD_MS
-from itemstream.views.windows.base import Window
+from itemstream.views.windows import Window
 
 INTERVAL_MS = 2_000
 # A view takes a step only once later watermarks confirm it.

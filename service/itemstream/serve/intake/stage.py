@@ -27,7 +27,7 @@ from itemstream.serve.intake.watermarks import Watermarks
 from itemstream.serve.progress import Reached
 from itemstream.settings.serve import ServeSettings
 from itemstream.timer import Timer, now_milliseconds
-from itemstream.views.windows.kinds import window_of
+from itemstream.views.windows import window_of
 
 # The broker holds a fetch until it is worth the client's while, but for no longer than this.
 _FETCH = {"fetch_min_bytes": 64 * 1024, "fetch_max_wait_ms": 100}

@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from itemstream.mining.miner import Miner, Stats
 from itemstream.monitoring import metrics
 from itemstream.serve.miner.task import Task
-from itemstream.views.window_state import WindowState
 
 
 def show_progress(
@@ -20,7 +18,7 @@ def show_progress(
 def show_views(tasks: Collection[Task], views: Iterable[str]) -> None:
     for view in views:
         own = [task for task in tasks if task.name == view]
-        shown = sum(len(task.view.scopes.shown) for task in own)
+        shown = sum(len(task.view.scopes) for task in own)
         partial = sum(task.driver.partial_scopes for task in own)
         metrics.SCOPES.labels("partial", view).set(partial)
         metrics.SCOPES.labels("complete", view).set(max(shown - partial, 0))
@@ -28,20 +26,13 @@ def show_views(tasks: Collection[Task], views: Iterable[str]) -> None:
 
 
 def show_sizes(tasks: Collection[Task]) -> None:
-    scopes = [scope for task in tasks for scope in task.view.scopes.shown.values()]
-    metrics.LIVE_TRANSACTIONS.set(sum(scope.current.transactions for scope in scopes))
-    current = _stats(scope.current for scope in scopes)
+    scopes = [scope for task in tasks for scope in task.view.scopes.values()]
+    metrics.LIVE_TRANSACTIONS.set(sum(scope.held.miner.transactions for scope in scopes))
+    current = [scope.held.miner.stats() for scope in scopes]
     metrics.TRIE_NODES.set(sum(one.trie_nodes for one in current))
     metrics.BORDER_SETS.set(sum(one.border_sets for one in current))
     metrics.LATTICE_NODES.set(sum(one.lattice_nodes for one in current))
     metrics.SAFETY_LEFT.set(min((one.safety_left for one in current), default=0))
-    windows = current + _stats(
-        state for scope in scopes for state in scope.windows.values() if state is not scope.current
-    )
+    windows = [held.miner.stats() for scope in scopes for held in scope.all_held()]
     metrics.HISTORY_ON_DISK.set(sum(one.history_bytes for one in windows))
     metrics.HISTORIES_IN_MEMORY.set(sum(one.history_in_memory for one in windows))
-
-
-def _stats(windows: Iterable[WindowState]) -> list[Stats]:
-    forms = (state.lazy.form for state in windows)
-    return [form.stats() for form in forms if isinstance(form, Miner)]

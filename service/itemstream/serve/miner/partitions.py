@@ -17,6 +17,7 @@ from itemstream.output.latest import LatestReports
 from itemstream.serve.catalog import CatalogWatch
 from itemstream.serve.miner.ownership import Ownership
 from itemstream.serve.miner.publisher import Publisher
+from itemstream.serve.miner.reader import LogReader
 from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.miner.task import ScopeKey, Task
 from itemstream.serve.recovery import is_passing
@@ -24,6 +25,7 @@ from itemstream.serve.recovery import is_passing
 logger = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 5
+_TAKING_SECONDS = 1  # Then the partitions that it has get a turn.
 
 
 class Owned(NamedTuple):
@@ -43,6 +45,7 @@ class Partitions(dict[int, Owned]):
         ownership: Ownership,
         fence: Callable[[int], Publisher],
         new_tasks: Callable[[int, str | None], list[Task]],
+        reader: LogReader,
         catalog: CatalogWatch,
         schedule: Schedule[ScopeKey],
         latest: LatestReports,
@@ -51,7 +54,7 @@ class Partitions(dict[int, Owned]):
         self.has_changed = False  # For the caller to clear.
         self._ownership, self._fence, self._new_tasks = ownership, fence, new_tasks
         self._schedule, self._latest, self._stage = schedule, latest, stage
-        self._catalog = catalog
+        self._catalog, self._reader = catalog, reader
         self._claims: dict[int, Assignment] | None = None
         self._failures: dict[int, int] = {}
         self._retry_at: dict[int, float] = {}
@@ -68,6 +71,7 @@ class Partitions(dict[int, Owned]):
 
     def follow_claims(self) -> None:
         tried: set[int] = set()
+        ends_at = time.monotonic() + _TAKING_SECONDS
         # The claims are read again for each partition, since taking one can take long.
         while (claims := self._ownership.claims()) is not None:
             if claims != self._claims:
@@ -79,7 +83,7 @@ class Partitions(dict[int, Owned]):
             wanted = [
                 n for n in claims.keys() - self.keys() - tried if self._retry_at.get(n, 0) <= now
             ]
-            if not wanted:
+            if not wanted or (tried and now > ends_at):
                 return
             tried.add(number := min(wanted))
             self._stage.not_ready("restoring")
@@ -92,17 +96,6 @@ class Partitions(dict[int, Owned]):
             if task.catalog is not catalog and task.partition in self:
                 self._free_at = 0
                 if not task.follow(catalog):
-                    with self.recovering(task.partition):
-                        self._replace(task)
-
-    def replay_for_times(self) -> None:
-        """Replay each view that came from an older checkpoint, once the API can answer from it."""
-        for task in self.tasks():
-            if task.partition in self and task.view.lacks_times and task.view.is_live:
-                answered = (
-                    self._latest.published(one, task.name) for one in task.view.scopes.shown
-                )
-                if all(answered) and task.give_way_to_replay():
                     with self.recovering(task.partition):
                         self._replace(task)
 
@@ -136,6 +129,7 @@ class Partitions(dict[int, Owned]):
                 for scope in task.scopes_answered:
                     self._latest.drop(scope, view)
                 task.close()
+        self._reader.keep_only(self.tasks())
 
     def close(self) -> None:
         for number in list(self):

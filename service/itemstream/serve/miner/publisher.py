@@ -7,7 +7,7 @@ from itemstream.client.transactions import Receipt, Writer
 from itemstream.ledger.names import Names
 from itemstream.monitoring import metrics
 from itemstream.output.driver import Draft
-from itemstream.output.records import ROW_KINDS, Manifest, RowKind
+from itemstream.output.records import ROW_KINDS, RowKind
 from itemstream.output.reporter import Report
 
 
@@ -22,13 +22,13 @@ class Publisher:
     def close(self) -> None:
         self._writer.close()
 
-    def publish(self, drafts: Sequence[Draft], revised: Sequence[Manifest]) -> list[Draft]:
+    def publish(self, drafts: Sequence[Draft]) -> list[Draft]:
         """Commit all in one transaction. Give the drafts with their manifests as they went out."""
         with metrics.COMMIT_SECONDS.labels("miner").time(), self._writer.transaction():
             receipts = [self._send_rows(draft.report) for draft in drafts]
             self._writer.confirm()
             sent = list(map(_located, drafts, receipts))
-            for manifest in [*revised, *(draft.report.manifest for draft in sent)]:
+            for manifest in (draft.report.manifest for draft in sent):
                 topic, key = self._names[manifest.view].snapshots, manifest.key.encode()
                 self._writer.send(topic, self._partition, key, manifest.model_dump_json().encode())
         metrics.SNAPSHOTS.inc(len(sent))

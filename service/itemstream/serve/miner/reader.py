@@ -1,40 +1,72 @@
-"""Feeds one view's tasks from the log. Each view has its own, so no restore holds up another."""
+"""Reads the log into the stores, once for all the views of an instance."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kafka import KafkaConsumer, TopicPartition
 
-from itemstream.ledger.feed import feed, hold_back, seek
 from itemstream.ledger.names import Names
+from itemstream.log.codec import decode
+from itemstream.log.entry import Entries
 from itemstream.output.latest import LatestReports
 from itemstream.output.records import Manifest, parse_record
-from itemstream.serve.miner.task import Task
-from itemstream.serve.progress import Reached
+from itemstream.serve.progress import Progress, Reached
+from itemstream.store.store import Store
+from itemstream.views.view import ViewState
+
+if TYPE_CHECKING:
+    from itemstream.serve.miner.task import Task
 
 FETCH = {"max_poll_records": 200, "max_partition_fetch_bytes": 2**21, "fetch_max_bytes": 2**24}
 
 
-class ViewReader:
-    """It also reads the manifests of the view's other `homes`, for the API to know their scopes."""
+@dataclass(slots=True)
+class Feed:
+    """A store, and how far its log partition has been read."""
+
+    store: Store
+    views: dict[str, ViewState]  # As its last checkpoint has them.
+    reached: int  # Unlike the store's position, this also passes markers.
+    source: str  # What its restore started from.
+    timestamp: int = 0
+    records_per_offset: float = 1  # A guess, as the log is measured in batches.
+
+
+class LogReader:
+    """It also reads the manifests of the views' other homes, for the API to know their scopes."""
 
     def __init__(
-        self, consumer: KafkaConsumer, names: Names, homes: Collection[int], latest: LatestReports
+        self,
+        consumer: KafkaConsumer,
+        names: Mapping[str, Names],
+        latest: LatestReports,
+        progress: Progress,
     ) -> None:
-        self._consumer, self._names, self._homes, self._latest = consumer, names, homes, latest
-        self._timestamps: dict[int, int] = {}
-        self._unread = consumer.end_offsets([TopicPartition(names.snapshots, n) for n in homes])
+        self.feeds: dict[int, Feed] = {}
+        self._consumer, self._latest, self._progress = consumer, latest, progress
+        self._log = next(iter(names.values())).log
+        self._manifests = {
+            (view, number): TopicPartition(names[view].snapshots, number)
+            for view, numbers in latest.placement.homes.items()
+            for number in numbers
+        }
+        self._unread = consumer.end_offsets(list(self._manifests.values()))
 
-    def assign(self, tasks: list[Task]) -> None:
-        consumer, names = self._consumer, self._names
-        elsewhere = set(self._homes) - {task.partition for task in tasks}
-        manifests = {TopicPartition(names.snapshots, number) for number in elsewhere}
+    def assign(self, tasks: Collection["Task"]) -> None:
+        consumer, own = self._consumer, {(task.name, task.partition) for task in tasks}
+        manifests = {where for home, where in self._manifests.items() if home not in own}
         unread = manifests - consumer.assignment()
-        logs = [self._log(number) for task in tasks for number in task.stream.positions]
-        consumer.assign([*manifests, *logs])
+        consumer.assign([*manifests, *(TopicPartition(self._log, number) for number in self.feeds)])
         if unread:
             consumer.seek_to_beginning(*unread)
-        for task in tasks:
-            seek(consumer, names.log, task.stream)
+        for number, feed in self.feeds.items():
+            consumer.seek(TopicPartition(self._log, number), feed.reached)
+
+    def keep_only(self, tasks: Collection["Task"]) -> None:
+        """Drop the stores that none of these selects from."""
+        self.feeds = {number: feed for task in tasks for number, feed in task.feeds.items()}
 
     def knows_other_scopes(self) -> bool:
         """Tell whether it has read the manifests that the other homes had when it was made."""
@@ -46,28 +78,56 @@ class ViewReader:
         }
         return not self._unread
 
-    def poll(self, tasks: list[Task], seconds: float) -> bool:
-        """Hand on what has come, and say whether there was anything."""
-        consumer = self._consumer
-        polled = consumer.poll(1000 * seconds)
-        for where, records in polled.items():
-            if where.topic == self._names.log:
-                self._timestamps[where.partition] = records[-1].timestamp
-                continue
-            for record in filter(lambda record: record.value, records):
+    def poll(self, tasks: Collection["Task"], seconds: float) -> None:
+        polled = self._consumer.poll(1000 * seconds)
+        for where in [one for one in polled if one.topic != self._log]:
+            for record in filter(lambda record: record.value, polled[where]):
                 self._latest.note_manifest(parse_record(Manifest, record.value, where.topic))
+        for number, feed in self.feeds.items():
+            where = TopicPartition(self._log, number)
+            if records := polled.get(where):
+                entries = [
+                    (one.offset, decode(one.value, one.key, one.timestamp)) for one in records
+                ]
+                if count := sum(len(entry) for _, entry in entries):
+                    feed.records_per_offset = max(
+                        count / (records[-1].offset + 1 - feed.reached), 1
+                    )
+                feed.timestamp, own = (
+                    records[-1].timestamp,
+                    [one for one in tasks if number in one.feeds],
+                )
+                # A task goes live between two entries, and counts only those that are news.
+                ends = {
+                    self._progress.counted_to.get(number, 0),
+                    *(one.restore_to[number] for one in own),
+                }
+                for end in [*sorted(ends), records[-1].offset + 1]:
+                    self._apply(feed, [pair for pair in entries if pair[0] < end], own)
+                    feed.reached = max(feed.reached, min(end, records[-1].offset + 1))
+                    for task in own:
+                        task.go_live_if_restored()
+            feed.reached = max(feed.reached, self._consumer.position(where, 0) or 0)
         for task in tasks:
-            feed(consumer, self._names.log, task.stream, polled)
-            task.advance()
-            hold_back(consumer, self._names.log, task.stream)
-        return bool(polled)
+            task.go_live_if_restored()
 
-    def reached(self, tasks: list[Task]) -> list[Reached]:
+    def reached(self, tasks: Collection["Task"]) -> list[Reached]:
         return [
-            Reached(self._log(n), offset, self._timestamps.get(n, 0), task.records_per_offset)
+            Reached(
+                TopicPartition(self._log, number),
+                one.reached,
+                one.timestamp,
+                one.records_per_offset,
+            )
             for task in tasks
-            for n, offset in task.stream.positions.items()
+            for number, one in task.feeds.items()
         ]
 
-    def _log(self, number: int) -> TopicPartition:
-        return TopicPartition(self._names.log, number)
+    def _apply(self, feed: Feed, entries: Entries, tasks: Collection["Task"]) -> None:
+        counted_to, store, began = self._progress.counted_to, feed.store, time.monotonic()
+        for changes in store.apply(entries):
+            is_news = store.position > counted_to.get(store.partition, 0)
+            for task in tasks:
+                task.take(changes, began, is_news=is_news)
+                began = time.monotonic()
+        counted_to[store.partition] = max(counted_to.get(store.partition, 0), store.position)

@@ -1,6 +1,7 @@
 """Tells the log and the API how far one task's restore has come."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from itemstream.monitoring.health import StageHealth
@@ -14,6 +15,7 @@ class Restore:
 
     def __init__(self, label: str, stage: StageHealth, tell: Callable[[str | None], None]) -> None:
         self._label, self._stage, self._tell = label, stage, tell
+        self.began = time.monotonic()
         self._telling = Timer(5, due_now=False)
         self._step: str | None = None
         self._unpublished: set[str] = set()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from itemstream.output.driver import Draft, Round
 from itemstream.output.latest import LatestReports
-from itemstream.output.records import Manifest
 from itemstream.serve.miner.publisher import Publisher, row_count
 from itemstream.serve.miner.schedule import ROUND_SECONDS
 from itemstream.serve.miner.task import ScopeKey, Task
@@ -22,7 +21,6 @@ class Due:
 
     key: ScopeKey
     task: Task
-    revised: list[Manifest]
     drafts: list[Draft] = field(default_factory=list)
     seconds: float = 0
     is_all: bool = True
@@ -40,7 +38,7 @@ def draft_round(
     ends_at = time.monotonic() + ROUND_SECONDS
     for key in keys:
         began, task = time.monotonic(), task_of(key)
-        due = Due(key, task, task.driver.revised_finals(key.scope))
+        due = Due(key, task)
         by_partition[key.partition].append(due)
         for draft in task.driver.drafts(key.scope, shared):
             due.drafts.append(draft)
@@ -57,19 +55,15 @@ def draft_round(
 def publish(publisher: Publisher, scopes: list[Due], latest: LatestReports) -> None:
     """Commit one partition's share, and add to each scope's seconds its part of that."""
     drafts = [draft for due in scopes for draft in due.drafts]
-    revised = [manifest for due in scopes for manifest in due.revised]
     began = time.monotonic()
-    sent = iter(publisher.publish(drafts, revised) if drafts or revised else ())
+    sent = iter(publisher.publish(drafts) if drafts else ())
     weight = sum(due.weight for due in scopes)
     # A wait for a broker is not these scopes' cost, or they would rest for several times as long.
     seconds_a_row = min(time.monotonic() - began, 1 + 10 * weight * _SECONDS_A_ROW) / weight
     for due in scopes:
         due.seconds += due.weight * seconds_a_row
-        for manifest in due.revised:
-            due.task.driver.finals.note_published(manifest)
-        timeline = due.task.driver.timeline(due.key.scope)
+        timeline = due.task.view.timeline(due.key.scope)
         for _, draft in zip(due.drafts, sent, strict=False):
-            due.task.driver.finals.note_published(draft.report.manifest)
             latest.publish(*draft, timeline)
         if due.is_all:
             due.task.note_published(due.key.scope)

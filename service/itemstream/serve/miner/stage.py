@@ -24,10 +24,10 @@ from itemstream.serve.miner.ownership import Ownership, client_id_of
 from itemstream.serve.miner.partitions import Partitions
 from itemstream.serve.miner.planner import Planner
 from itemstream.serve.miner.publisher import Publisher
-from itemstream.serve.miner.reader import FETCH, ViewReader
+from itemstream.serve.miner.reader import FETCH, LogReader
 from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.miner.task import ScopeKey, Task
-from itemstream.serve.miner.trimmer import Trimmer
+from itemstream.serve.miner.upkeep import Upkeep
 from itemstream.settings.serve import ServeSettings
 from itemstream.timer import now_milliseconds
 
@@ -50,7 +50,7 @@ class MinerStage:
         self._ledger = Ledger(kafka, admin)
         generations = Generations(settings, admin, self._topics, self._ledger, stage)
         self._watch = TopicWatch(admin, self._names, generations.open(instance.generation))
-        self._planner = Planner(kafka, views, admin, self._ledger, self._watch, instance)
+        self._planner = Planner(settings, admin, self._ledger, self._watch, instance, stage)
         self._schedule = Schedule[ScopeKey](service.snapshot_seconds, service.longest_batch_seconds)
 
     def run(self) -> None:
@@ -65,37 +65,36 @@ class MinerStage:
             stack.callback(show_views, [], self._names_of)
             stack.callback(show_sizes, [])
             stack.callback(show_progress, [], 0, 0, None)
-            readers = {
-                name: ViewReader(
-                    stack.enter_context(new_consumer(kafka, **FETCH)),
-                    self._names_of[name],
-                    numbers,
-                    latest,
-                )
-                for name, numbers in latest.placement.homes.items()
-            }
+            consumer = stack.enter_context(new_consumer(kafka, **FETCH))
+            reader = LogReader(consumer, self._names_of, latest, instance.progress)
+            upkeep = Upkeep(self._settings, self._admin, self._watch, instance.generation)
+            stack.callback(upkeep.close)
             timeout = self._settings.service.session_timeout_seconds
             log, client_id = self._watch.partitions(names.log), client_id_of(instance.url)
             member = GroupMember(kafka, names.miner_group, log, timeout, client_id=client_id)
             ownership = Ownership(member, self._admin, latest.placement)
             stack.callback(ownership.close)
             partitions = Partitions(
-                ownership, self._fence, self._new_tasks, instance.catalog, schedule, latest, stage
+                ownership,
+                self._fence,
+                partial(self._new_tasks, reader),
+                reader,
+                instance.catalog,
+                schedule,
+                latest,
+                stage,
             )
             stack.callback(partitions.close)
             chores = self._chores()
-            MinerLoop(partitions, readers, schedule, chores, latest, stage, instance.progress).run()
+            MinerLoop(
+                partitions, reader, upkeep, schedule, chores, latest, stage, instance.progress
+            ).run()
 
     def _chores(self) -> Chores:
-        kafka, ledger = self._settings.kafka, self._ledger
-        own = self._planner.definitions
         row_topics = [topic for names in self._names_of.values() for topic in names.row_topics]
         return Chores(
             self._check_topics,
             self._begin_round,
-            partial(ledger.record_trim, self._instance.generation),
-            Trimmer(kafka, own, self._admin, ledger, self._watch, self._stage.beat).trim,
-            self._settings.service.checkpoint_seconds,
             min(map(self._topics.retention_seconds, row_topics)),
         )
 
@@ -104,19 +103,15 @@ class MinerStage:
         writer = Writer(self._settings.kafka, transactional_id, LONG_SECONDS)
         return Publisher(writer, self._names_of, partition, self._stage.beat)
 
-    def _new_tasks(self, partition: int, view: str | None) -> list[Task]:
-        plans = self._planner.plans(partition, view, self._stage.check)
-        latest, progress = self._instance.latest, self._instance.progress
-        for plan in plans:  # So that the scopes are listed while they are restored.
-            for manifest in sorted(plan.published, key=lambda one: one.snapshot_id):
-                latest.note_manifest(manifest)
-        return [Task(one, self._schedule, self._stage, progress, latest.placement) for one in plans]
+    def _new_tasks(self, reader: LogReader, partition: int, view: str | None) -> list[Task]:
+        plans = self._planner.plans(partition, view, reader)
+        return [Task(plan, self._schedule, self._instance.progress) for plan in plans]
 
     def _check_topics(self) -> None:
         outputs = (
             topic for one in self._names_of.values() for topic in (one.snapshots, *one.row_topics)
         )
-        self._watch.check_unchanged(self._names.log, self._names.ledger, *outputs)
+        self._watch.check_unchanged(self._names.log, self._names.kept, self._names.ledger, *outputs)
 
     def _begin_round(self) -> Round:
         self._check_topics()

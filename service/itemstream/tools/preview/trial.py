@@ -1,4 +1,4 @@
-"""Reads a sample as the service would, from decoding to the baskets that a view holds."""
+"""Reads a sample as the service would, from decoding to the baskets that the store holds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,19 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from itemstream.client.lean_records import LeanRecord
+from itemstream.input.cleaning import Cleaner
 from itemstream.input.decoding.decoder import Decoder
 from itemstream.input.events import Events
 from itemstream.input.extraction import Extraction
 from itemstream.input.extractor import Extractor
 from itemstream.input.times import LATEST_TIME
 from itemstream.log.entry import NO_TIME, LogEntry
-from itemstream.mining.history import archive
-from itemstream.mining.history.segments import History
-from itemstream.mining.miner import Miner
+from itemstream.mining.batch import Batch
 from itemstream.settings.input import InputSettings
 from itemstream.settings.items import ItemSettings
-from itemstream.settings.views import ViewSettings
-from itemstream.views.view import View
+from itemstream.store.baskets import SCOPE
+from itemstream.store.store import Store
 
 
 class Basket(NamedTuple):
@@ -43,14 +42,15 @@ class Sample:
 
     def baskets(self, extraction: Extraction, items: ItemSettings) -> list[Basket]:
         """Give what is left after all edits and deletes, by scope."""
-        view = View(ViewSettings.model_validate({"items": items, "max_scopes": len(self.values)}))
-        if len(extraction.events):
-            view.apply([(0, LogEntry(self._as_logged(extraction)))])
-        return [
-            Basket(scope.name, sorted(set(basket)))
-            for scope in view.scopes.values()
-            for basket in _held(scope.current.miner)
-        ]
+        store = Store(folds=[items.fold_case])
+        list(store.apply([(0, LogEntry(self._as_logged(extraction)))]))
+        table = store.table().now()
+        rows = np.flatnonzero(store.table().standing())
+        baskets = Cleaner(items).baskets(Batch(store.items.names, table.items_of(rows)))
+        pairs = zip(table.rows[rows, SCOPE].tolist(), baskets.transactions(), strict=True)
+        order = {name: place for place, name in enumerate(store.scopes.values())}
+        found = (Basket(store.scopes[code], sorted(set(basket))) for code, basket in pairs)
+        return sorted(found, key=lambda one: order[one.scope])
 
     def _as_logged(self, extraction: Extraction) -> Events:
         rows = extraction.accepted
@@ -60,8 +60,3 @@ class Sample:
             sources=np.array([record.partition for record in self.records])[rows],
             timestamps=self._timestamps[rows],
         )
-
-
-def _held(miner: Miner) -> list[list[str]]:
-    history, names = archive.adopt(dict(miner.export()), History())
-    return [basket for rows in history for basket in rows.named(names)]

@@ -1,0 +1,1 @@
+"""The baskets of one log partition, with ids, versions and lines resolved. Views select from it."""

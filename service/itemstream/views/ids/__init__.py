@@ -1,1 +1,0 @@
-"""Edits and retractions by id."""

@@ -1,1 +1,0 @@
-"""Baskets from single lines, put together after the log."""

@@ -1,1 +1,0 @@
-"""What a view keeps beyond its window: the window before, and any set's history."""
