@@ -17,6 +17,7 @@ PARTS = (
     "service",
     "api",
     "formats",
+    "restore",
     "lines",
     "views",
     "neighbours",

@@ -6,7 +6,6 @@ An argument scales the number of stores down, as in `python -m tests.benchmarks.
 
 import gc
 import json
-import shutil
 import sys
 import threading
 import time
@@ -60,20 +59,18 @@ def spent(deployment, run):
         size = sum(partition["partition_size"] for partition in topic["partitions"])
         if topic["name"] == f"{run.kafka.output_topic}.log":
             log += size
-        elif topic["name"].startswith(run.kafka.output_topic):
+        elif topic["name"].startswith(run.kafka.output_topic) and ".log" not in topic["name"]:
             output += size
     processor = run.instance.metric("itemstream_process_cpu_seconds_total")
     return np.array([time.perf_counter(), processor, log, output])
 
 
-def restore_seconds(run, *, keep_cache):
+def restore_seconds(run):
     run.instance.stop()
-    if not keep_cache:
-        shutil.rmtree(run.instance.state_dir)
     began = time.perf_counter()
     run.instance.start()
     run.wait_for(lambda: run.instance.metric("itemstream_snapshots_total") >= len(run.manifests))
-    assert f"from the {'checkpoint' if keep_cache else 'log'}" in run.instance.log
+    assert "from the checkpoint" in run.instance.log
     return time.perf_counter() - began
 
 
@@ -87,7 +84,7 @@ def main(scale=1.0):
     with trial_broker() as broker, filled(broker, [], partitions=1) as deployment:
         for numbers in in_batches(range(day), 20_000):
             deployment.send(order(number, baskets[number], stores) for number in numbers)
-        run = Run(deployment, day, scope_path="store", log_partitions=1)
+        run = Run(deployment, day, scope_path="store", log_partitions=1, checkpoint_seconds=86_400)
         print(f"{stores} stores, a day of {day:,} baskets as a backlog: {run.seconds:.0f} s")
 
         before = spent(deployment, run)
@@ -106,8 +103,7 @@ def main(scale=1.0):
             f"  log: {log / live:.0f} bytes a basket; output: "
             f"{output / seconds / 1e3:.0f} KB a second, in snapshots of {rows:.0f} rows"
         )
-        warm, cold = (restore_seconds(run, keep_cache=keep) for keep in (True, False))
-        print(f"restart to all snapshots: {warm:.0f} s with the cache, {cold:.0f} s without")
+        print(f"restart to all snapshots: {restore_seconds(run):.0f} s")
 
 
 if __name__ == "__main__":

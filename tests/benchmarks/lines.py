@@ -1,10 +1,12 @@
 """The service's memory and disk as lines go from one million to ten. Linux only.
 
 Complete Journey's year is sent again and again under new basket and line ids, so all stay open.
+A second instance follows the same lines with three more views, which must not copy them.
 """
 
 import json
 import sys
+from contextlib import suppress
 from itertools import count, islice
 from pathlib import Path
 
@@ -18,6 +20,11 @@ from tests.support.bulk import send_in_bulk
 from tests.support.datasets import complete_journey
 
 STEP = 1_000_000
+VIEWS = {
+    "plain": {"exclude": "1082185"},
+    "newest": {"window": "last:10000"},
+    "daily": {"window": "daily"},
+}
 
 
 def lines():
@@ -28,10 +35,13 @@ def lines():
 
 
 def disk_megabytes(process):
-    """Scratch files have no names, so they are found by what the process has mapped."""
-    maps = Path(f"/proc/{process}/maps").read_text().splitlines()
-    spans = [line.split()[0].split("-") for line in maps if "/state/" in line]
-    return sum(int(end, 16) - int(start, 16) for start, end in spans) / 2**20
+    """Most scratch files have no names, so they are found among the process's open files."""
+    files = {}
+    for link in Path(f"/proc/{process}/fd").iterdir():
+        with suppress(OSError):
+            if "/state/" in str(link.readlink()):
+                files[link.stat().st_ino] = 512 * link.stat().st_blocks
+    return sum(files.values()) / 2**20
 
 
 def main(millions=10):
@@ -57,6 +67,19 @@ def main(millions=10):
                 f"{million:2} million lines, {baskets:,} baskets: at most {peak:.0f} MB of "
                 f"anonymous memory, {disk_megabytes(process):.0f} MB in scratch files"
             )
+        alone, output = disk_megabytes(process), f"{deployment.names.itemsets}2"
+        instance.kill()
+        other = deployment.serve(
+            output_topic=output, views=json.dumps(VIEWS), **DEFAULTS, **settings
+        )
+        with Reader(deployment.settings.model_copy(update={"output_topic": output})) as reader:
+            other.wait_for(
+                lambda: any(one.transactions == baskets for one in reader.manifests()),
+                "every basket",
+                PATIENCE,
+            )
+        ratio = disk_megabytes(other.process.pid) / alone
+        print(f"with three more views: {ratio:.2f} times the scratch files")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import gc
 import json
 import multiprocessing
 import re
-import shutil
 import tempfile
 import threading
 import time
@@ -95,17 +94,15 @@ class Run:
         with Reader(self.kafka) as reader:
             return self.wait_for(lambda: condition(found := reader.manifests()) and found)
 
-    def restart_seconds(self, *, keep_cache):
+    def restart_seconds(self):
         self.instance.stop()
         (before,) = self.published(bool)
-        if not keep_cache:
-            shutil.rmtree(self.instance.state_dir)
         began = time.perf_counter()
         self.instance.start()
         (after,) = self.published(lambda found: found[0].snapshot_id > before.snapshot_id)
         seconds = time.perf_counter() - began
         assert (after.digest, after.transactions) == (before.digest, before.transactions)
-        assert f"from the {'checkpoint' if keep_cache else 'log'}" in self.instance.log
+        assert "from the checkpoint" in self.instance.log
         return seconds
 
     def check(self, manifest, baskets):
@@ -127,8 +124,7 @@ def backlog(broker, baskets):
                 f"{run.seconds_to_snapshot:.1f} s ({bare / run.seconds_to_snapshot:.2f}), equal "
                 "to PyFIM's"
             )
-            warm, cold = (run.restart_seconds(keep_cache=keep) for keep in (True, False))
-            print(f"  restart to a snapshot: {warm:.1f} s with the cache, {cold:.1f} s without")
+            print(f"  restart to a snapshot: {run.restart_seconds():.1f} s")
             run.instance.stop()
 
 

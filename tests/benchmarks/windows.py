@@ -12,23 +12,24 @@ import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from itemstream.input.events import Events
 from itemstream.log.codec import decode
-from itemstream.log.entry import LogEntry, Watermark
+from itemstream.log.entry import FOREVER, Expiry, LogEntry, Watermark
 from itemstream.log.routing import pack
 from itemstream.mining.batch import Batch
-from itemstream.mining.warmup import compile_kernels
 from itemstream.output.driver import Round, ViewDriver
 from itemstream.output.reporter import Reporter
 from itemstream.settings.views import ViewSettings
-from itemstream.views import checkpoint
+from itemstream.store.store import Store
 from itemstream.views.view import View
+from itemstream.views.warmup import compile_all
 from tests.benchmarks.bounds import megabytes
+from tests.benchmarks.lines import disk_megabytes
+from tests.benchmarks.timing import timed
 from tests.benchmarks.workloads import check, fresh, in_batches, resampled
 from tests.support.datasets import complete_journey
 
@@ -42,131 +43,133 @@ def events_of(baskets, scopes=None, ids=None):
     return Events(Batch.of(baskets), zeros, scopes, ids, retracts, **arrival)
 
 
-def through_the_log(scopes, events):
-    """Encode, decode and mine one batch. Give its size in the log."""
-    values = [value for _, value in pack([LogEntry(events)], 1, scoped=False).parts]
-    scopes.apply(list(enumerate(map(decode, values), scopes.position)))
-    return sum(map(len, values))
+class Live:
+    """A store, and one view of it."""
+
+    def __init__(self, folder, **settings):
+        self.store = Store(directory=folder)
+        self.view = View(ViewSettings(**settings), [self.store], directory=folder)
+        self.driver = ViewDriver(self.view)
+        self.driver.go_live()
+
+    def take(self, *entries):
+        for changes in self.store.apply(list(enumerate(entries, self.store.position))):
+            self.driver.take(changes)
+
+    def through_the_log(self, events):
+        """Encode, decode and mine one batch. Give its size in the log."""
+        values = [value for _, value in pack([LogEntry(events)], 1, 0, scoped=False)]
+        self.take(*map(decode, values))
+        return sum(map(len, values))
+
+    def snapshot(self, scope="all"):
+        return self.view.scopes[scope].current().held.miner.snapshot()
 
 
 def sliding(scale, folder):
     size = int(100_000 * scale)
     baskets, mining = resampled("retail", 11 * size), {"min_support": "0.1%"}
-    windowed = View(ViewSettings(window=f"last:{size}", **mining), directory=folder)
-    landmark, log_start = View(ViewSettings(**mining)), 0
-    for scopes in windowed, landmark:
-        scopes.go_live()
+    windowed, landmark = Live(folder, window=f"last:{size}", **mining), Live(None, **mining)
     gc.freeze()
     rows = []
     for window in in_batches(baskets, size):
         seconds = np.zeros(2)
         for batch in in_batches(window):
-            for which, scopes in enumerate([windowed, landmark]):
-                entry = LogEntry(events_of(fresh(batch)))
-                start = time.perf_counter()
-                scopes.apply([(scopes.position, entry)])
-                seconds[which] += time.perf_counter() - start
-        if trim := windowed.trim():
-            log_start = trim.start
-        disk = sum(file.stat().st_size for file in folder.iterdir()) / 2**20
-        rows.append((*seconds, disk, megabytes("RssAnon"), windowed.position - log_start))
-    check(windowed.scopes["all"].miner.snapshot(), baskets[-size:])
-    check(landmark.scopes["all"].miner.snapshot(), baskets)
-    *seconds, disk, memory, entries = np.array(rows[1:]).T  # The first window only fills.
+            for which, live in enumerate([windowed, landmark]):
+                seconds[which] += timed(live.take, LogEntry(events_of(fresh(batch))))
+        expiry = Expiry(0, kept_from=FOREVER, newest_kept=2 * size)
+        seconds[0] += timed(windowed.take, LogEntry(deletion=expiry))
+        rows.append(
+            (*seconds, disk_megabytes("self"), megabytes("RssAnon"), len(windowed.store.table()))
+        )
+    check(windowed.snapshot(), baskets[-size:])
+    check(landmark.snapshot(), baskets)
+    *seconds, disk, memory, stored = np.array(rows[1:]).T  # The first window only fills.
     slid, kept = np.mean(seconds, axis=1) * 1e6 / size
     return (
         f"last:{size} of retail at 0.1%, equal to PyFIM's: {slid:.2f} ms for 1,000 baskets, "
         f"{slid / kept:.2f} times the landmark's {kept:.2f} ms\n"
-        f"  after each of ten windows, history on disk in MB: {disk.round(1).tolist()}\n"
-        f"  batches left in the log: {entries.astype(int).tolist()}\n"
+        f"  after each of ten windows, open scratch files in MB: {disk.round(1).tolist()}\n"
+        f"  baskets left in the store: {stored.astype(int).tolist()}\n"
         f"  the process's memory in MB, with input and landmark: {memory.astype(int).tolist()}"
     )
 
 
 def ids(scale, folder):
     baskets, rng = resampled("retail", int(1_000_000 * scale)), random.Random(1)
-    settings = ViewSettings(min_support="1%")
-    plain, keyed = (View(settings, directory=folder) for _ in range(2))
+    plain, keyed = (Live(where, min_support="1%") for where in (None, folder))
     seconds, log_bytes, newest = np.zeros(2), np.zeros(2), {}
-    for scopes in plain, keyed:
-        scopes.go_live()
     gc.freeze()
     for batch in in_batches(baskets, 20_000):
         keys = [str(uuid.UUID(int=rng.getrandbits(128))) for _ in batch]
         keys[99::100] = keys[:-99:100]
         newest.update(zip(keys, batch, strict=True))
-        for which, (scopes, column) in enumerate([(plain, None), (keyed, keys)]):
+        for which, (live, column) in enumerate([(plain, None), (keyed, keys)]):
             events, start = events_of(batch, ids=column), time.perf_counter()
-            log_bytes[which] += through_the_log(scopes, events)
+            log_bytes[which] += live.through_the_log(events)
             seconds[which] += time.perf_counter() - start
-    check(plain.scopes["all"].miner.snapshot(), baskets)
-    check(keyed.scopes["all"].miner.snapshot(), list(newest.values()))
+    check(plain.snapshot(), baskets)
+    check(keyed.snapshot(), list(newest.values()))
     cost, size = seconds / len(baskets) * 1e6, log_bytes / len(baskets)
     return (
         f"{len(baskets):,} retail baskets at 1% through the log's format, equal to PyFIM's: "
         f"{cost[0]:.2f} µs and {size[0]:.0f} bytes each\n"
         f"  with UUIDs, 1% of them edits: {cost[1]:.2f} µs and {size[1]:.0f} bytes, and "
-        f"{keyed.ids.slots.nbytes / len(newest):.0f} bytes of index an id"
+        f"{disk_megabytes('self') * 2**20 / len(newest):.0f} bytes of scratch files an id"
     )
 
 
 def many_scopes(scale, folder):
     count = int(1_000 * scale)
     baskets, names = resampled("retail", 1_000 * count), [f"store-{n}" for n in range(count)]
-    new = partial(View, ViewSettings(), directory=folder)
-    scopes = new()
-    scopes.go_live()
+    live = Live(folder)
     gc.freeze()
     start = time.perf_counter()
     for batch in in_batches(baskets, 50 * count):
-        through_the_log(scopes, events_of(batch, names * 50))
-    snapshots = [scope.miner.snapshot() for scope in scopes.scopes.values()]
+        live.through_the_log(events_of(batch, names * 50))
+    snapshots = list(map(live.snapshot, names))
     seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
     for number in range(0, count, 10):
         check(snapshots[number], baskets[number::count])
     start = time.perf_counter()
-    checkpoint.save(scopes, folder / "checkpoint", "")
-    middle = time.perf_counter()
-    loaded = checkpoint.load(new, folder / "checkpoint", "", range(scopes.position + 1)).view
-    loaded.go_live()
+    live.view = View(live.view.settings, [live.store], directory=folder)
+    live.view.go_live()
     end = time.perf_counter()
     for number in range(0, count, 10):
-        check(loaded.scopes[names[number]].miner.snapshot(), baskets[number::count])
+        check(live.snapshot(names[number]), baskets[number::count])
     return (
         f"{count:,} scopes of 1,000 retail baskets with default settings, every tenth equal to "
         f"PyFIM's: {seconds:.1f} s, peak {peak:.0f} MB, {descriptors} open files\n"
-        f"  checkpoint: {middle - start:.1f} s to write, "
-        f"{end - middle:.1f} s to load and mine"
+        f"  a new view of them: {end - start:.1f} s to select and mine"
     )
 
 
 def in_real_order(journey):
     """Give a thousand baskets to each entry, with the watermark at the last of them."""
-    for number, batch in enumerate(in_batches(journey)):
+    for batch in in_batches(journey):
         _, times, baskets = zip(*batch, strict=True)
         events = replace(events_of(baskets), times=np.array(times))
-        yield number, LogEntry(events, (Watermark(0, 1, times[-1], False, times[-1]),))
+        yield LogEntry(events, (Watermark(0, 1, times[-1], False, times[-1]),))
 
 
 def compared(window, journey, folder):
     """Time each batch's report beside a report of the same snapshot with no window before."""
-    settings = ViewSettings(window=window)
-    driver, alone = ViewDriver(View(settings, directory=folder)), Reporter("all", settings.mining)
-    driver.go_live()
+    live = Live(folder, window=window)
+    driver, alone = live.driver, Reporter("all", live.view.settings.mining)
 
     def report_alone():
-        return alone.report(driver.view.scopes["all"].miner.snapshot(), snapshot_id=1, ts=0)
+        return alone.report(live.snapshot(), snapshot_id=1, ts=0)
 
     rows = []
-    for pair in in_real_order(journey):
-        _, mining = processor_ms(driver.apply, [pair])
+    for entry in in_real_order(journey):
+        _, mining = processor_ms(live.take, entry)
         drafts, reporting = processor_ms(list, driver.drafts("all", Round(0)))
         _, plain = processor_ms(report_alone)
         rows.append((mining, reporting, plain))
     mining, reporting, plain = np.mean(rows[len(rows) // 2 :], axis=0)
 
-    report, timeline = drafts[-1].report, driver.timeline("all")
+    report, timeline = drafts[-1].report, live.view.timeline("all")
     end, size = len(journey) - report.manifest.transactions, report.manifest.previous_transactions
     before = [set(basket) for *_, basket in journey[end - (size or 0) : end]]
     for row in list(report.itemsets)[::50] if size else ():
@@ -176,11 +179,10 @@ def compared(window, journey, folder):
     (counts, _), asking = processor_ms(sum, timeline.count_in_steps(PAIR, edges))
     times = [time for _, time, basket in journey if set(PAIR) <= set(basket)]
     assert counts.tolist() == np.histogram(times, edges - 0.5)[0].tolist()
-    disk = sum(file.stat().st_size for file in folder.iterdir()) / 2**20
     return (
         f"  {window}: {mining:.1f} ms to mine and {reporting:.1f} ms to report, "
         f"{(mining + reporting) / (mining + plain):.2f} times as long as without comparing; "
-        f"{asking:.1f} ms for a pair's {len(days)} days; {disk:.1f} MB on disk"
+        f"{asking:.1f} ms for a pair's {len(days)} days"
     )
 
 
@@ -206,9 +208,10 @@ def the_past(scale, folder):
 
 
 def run(benchmark, scale):
-    compile_kernels(lambda: None)
+    compile_all(lambda: None)
     with tempfile.TemporaryDirectory() as folder:
-        return benchmark(scale, Path(folder))
+        (state := Path(folder) / "state").mkdir()
+        return benchmark(scale, state)
 
 
 def main(scale=1.0):
