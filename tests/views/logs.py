@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
 from itemstream.input.events import NO_VERSION, Events
+from itemstream.input.quantities import ONE
 from itemstream.log.codec import decode
 from itemstream.log.entry import ARRIVAL_BITS, LogEntry
 from itemstream.log.routing import pack
@@ -43,17 +45,26 @@ class Record(NamedTuple):
     partition: int = 0
     sent: int | None = None  # Its Kafka timestamp. By default, the moment it is read.
     version: int = NO_VERSION
+    customer: str = ""
+    spares: str = ""  # The scope that a tombstone leaves alone.
+    basket: str | None = None  # With this it is a line. A blank `id` then retracts the basket.
+    quantity: object = 1
 
 
 def events_of(records):
-    with_ids = records[0].id is not None
+    with_ids, are_lines = records[0].id is not None, records[0].basket is not None
+    retracts = np.array([record.items is None for record in records])
     return Events(
         Batch.of([list(record.items or ()) for record in records]),
         np.array([record.time for record in records], np.int64),
         [record.scope for record in records],
         [record.id for record in records] if with_ids else None,
-        np.array([record.items is None for record in records]) if with_ids else None,
+        retracts if with_ids or retracts.any() else None,
         np.array([record.version for record in records]) if with_ids else None,
+        [record.basket for record in records] if are_lines else None,
+        np.array([int(Decimal(one.quantity) * ONE) for one in records]) if are_lines else None,
+        [record.spares for record in records],
+        [record.customer for record in records],
     )
 
 

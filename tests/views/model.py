@@ -1,170 +1,231 @@
-"""The rules of docs/windows.md for times in UTC, on plain lists. Only event time is shared."""
+"""What a shop means by its records, on plain dicts. It knows nothing of watermarks or batches."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from itertools import chain
+from decimal import Decimal
+from typing import NamedTuple
 
-from itemstream.log.entry import FOREVER
-from itemstream.views.event_time import EventTime
-from itemstream.views.windows.kinds import window_of
-from tests.views.logs import DAY, HOUR, MONDAY
+from itemstream.input.events import NO_VERSION
+from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record
 
-WEEK = 7 * DAY
+AHEAD = 2 * TODAY  # A date that nobody believes.
+LENGTHS = {"hourly": HOUR, "daily": DAY, "weekly": 7 * DAY}
 
 
-@dataclass
-class Seen:
-    """A record of an id. Without a basket, it retracted."""
-
-    scope: str | None
-    id: str | None
-    basket: frozenset | None
+class Basket(NamedTuple):
+    scope: str
+    items: frozenset
     time: int
-    offset: int
-    version: int
-    source: int
-    sent: int
-    is_ahead: bool = False
-
-    def beats(self, old, *, by_version=True):
-        if by_version and min(self.version, old.version) >= 0 and self.version != old.version:
-            return self.version > old.version
-        ranks = [(one.sent, one.basket is None, one.source) for one in (self, old)]
-        return self.source == old.source or ranks[0] > ranks[1]
+    arrival: int
 
 
-class Model:
-    def __init__(self, settings):
-        self.settings, self.window = settings, settings.windowing
-        self.time, self.kind = EventTime(), window_of(settings.windowing)
-        self.length = {"hourly": HOUR, "daily": DAY, "weekly": WEEK}.get(self.window.window)
-        self.held = defaultdict(list)  # By the view's scope. A calendar keeps closed windows too.
-        self.left = defaultdict(list)  # All that ever slid out, in that order.
-        self.times = []  # Of all that was ever counted.
-        self.retractions = {}  # By scope, or None for a tombstone, and id.
-        self.late, self.numbers, self.starts = Counter(), Counter(), set()
+class Books:
+    """Takes records as they come. Only a basket's `arrival` depends on their order."""
 
-    def start_of(self, time):
-        return time - (time - MONDAY) % self.length if self.length else None
+    def __init__(self, *, has_time_path):
+        self.has_time_path = has_time_path
+        self.unnamed = []  # Records without an id, each after its arrival.
+        self.histories = defaultdict(list)  # By scope and id.
+        self.tombstones = defaultdict(list)  # By id.
+        self.standing = {}  # By scope and id: since when it has said this, and the record.
+        self.counted_from = self._arrivals = 0
 
-    def is_over(self, time, now):
-        if self.length:
-            return self.start_of(time) + self.length + self.window.grace_ms <= now
-        return self.window.span_ms is not None and time <= now - self.window.span_ms
-
-    def baskets(self, scope, start=None):
-        return [one.basket for one in self.held[scope] if self.start_of(one.time) == start]
-
-    def earlier(self, scope, start=None):
-        """Give the baskets of the window before, or None if there is none."""
-        if self.window.capacity:
-            return [one.basket for one in self.left[scope][-self.window.capacity :]] or None
-        if span := self.window.span_ms:
-            end = self.time.watermark - span + 1
-            baskets = [one.basket for one in self.left[scope] if one.time >= end - span]
-        elif start is not None:
-            end, baskets = start, self.baskets(scope, start - self.length)
+    def take(self, record):
+        self._arrivals += 1
+        if not record.id:
+            self.unnamed.append((self._arrivals, record))
+        elif record.scope is None:
+            self.tombstones[record.id].append(record)
         else:
-            return None
-        return baskets if min(self.times, default=end) < end else None
+            self.histories[record.scope, record.id].append(record)
+        for key in [key for key in self.histories if key[1] == record.id]:
+            since, old = self.standing.pop(key, (None, None))
+            if new := self._truth(*key):
+                is_repeat = old and self._content(old) == self._content(new)
+                self.standing[key] = since if is_repeat else self._arrivals, new
 
-    def dated(self, scope, start, end):
-        """Give all the baskets of a period, however long ago they left the window."""
-        every = self.left[scope] + self.held[scope]
-        return [one.basket for one in every if start <= one.time < end and not one.is_ahead]
+    def erase(self, customers, ids):
+        """All goes that was ever in a basket with one of these customers or ids."""
 
-    def kept_from(self, scope):
-        """Give the time from which history must be on offer."""
-        if capacity := self.window.capacity:
-            dropped = [one.time + 1 for one in self.left[scope][:-capacity] if not one.is_ahead]
-            return max(dropped, default=0)
-        kept_from = 0
-        if self.window.span_ms:
-            kept_from = self.time.watermark - 2 * self.window.span_ms + 1
-        elif self.length:
-            unsettled = self.start_of(self.time.settled - self.window.grace_ms)
-            kept_from = unsettled - self.window.periods_kept * self.length
-        return kept_from if kept_from > min(self.times, default=kept_from) else 0
+        def basket(record):
+            return record.scope, record.id if record.basket is None else record.basket
 
-    def forget_retractions_before(self, offset):
-        self.retractions = {k: one for k, one in self.retractions.items() if one.offset >= offset}
+        def is_erased(record):
+            is_theirs = basket(record)[1] and basket(record) in theirs
+            return is_theirs or record.customer in customers or basket(record)[1] in ids
 
-    def take(self, offset, entry):
-        events, newest = entry.events, max(self.time.newest, entry.newest)
-        for row, items in enumerate(events.baskets.transactions() if events else []):
-            key, own = events.ids and events.ids[row], int(events.watermarks[row])
-            retracts = key and events.retracts[row]
-            basket = None if retracts else frozenset(items) - set(self.settings.items.exclude)
-            facts = events.versions[row] if key else -1, events.sources[row], events.timestamps[row]
-            seen = Seen(events.scopes[row], key, basket, int(events.times[row]), offset, *facts)
-            seen.is_ahead = own == FOREVER
-            horizon = max(own, self.time.settled if self.length else self.time.watermark)
-            if seen.scope is None:
-                known = [*chain(*self.held.values()), *self.retractions.values()]
-                for scope in {one.scope for one in known if one.scope}:
-                    if self.knows(scope, key, horizon):
-                        self.revise(Seen(**vars(seen) | {"scope": scope}), horizon, is_late=False)
-                self.retractions[None, key] = seen
+        records = [one for _, one in self.unnamed] + sum(self.histories.values(), [])
+        theirs = {basket(one) for one in records if one.customer in customers}
+        self.unnamed = [pair for pair in self.unnamed if not is_erased(pair[1])]
+        for key in [key for key, own in self.histories.items() if any(map(is_erased, own))]:
+            del self.histories[key]
+            self.standing.pop(key, None)
+        for name in ids:
+            self.tombstones.pop(name, None)
+
+    def baskets(self, settings):
+        """Give all that count, in the order of their arrival, as a view would see them."""
+        spell = str.lower if settings.items.fold_case else str
+        excluded = set(map(spell, settings.items.exclude))
+        baskets = []
+        for one in sorted(self._whole(spell), key=lambda one: one.arrival):
+            items = one.items - excluded
+            if settings.level:
+                items = frozenset(filter(None, map(settings.categories.of.get, items)))
+            if one.time >= self.counted_from:
+                scope = one.scope if settings.by_scope else "all"
+                baskets.append(one._replace(scope=scope, items=items))
+        return baskets
+
+    def _whole(self, spell):
+        orders = defaultdict(list)
+        for arrival, record in [*self.unnamed, *self.standing.values()]:
+            if record.basket is None:
+                items = frozenset(map(spell, record.items))
+                yield Basket(record.scope, items, record.time, arrival)
             else:
-                is_late = not retracts and self.count_if_late(seen, own, horizon, newest)
-                self.revise(seen, horizon, is_late)
-        self.time.advance(entry, self.kind)
-        for scope, held in [] if self.length else self.held.items():
-            self.left[scope] += [one for one in held if self.is_over(one.time, self.time.watermark)]
-            held[:] = [one for one in held if not self.is_over(one.time, self.time.watermark)]
+                orders[record.scope, record.basket].append((arrival, record))
+        for (scope, _), pairs in orders.items():
+            arrivals, lines = zip(*pairs, strict=True)
+            sums = Counter()
+            for line in lines:
+                sums.update({spell(item): Decimal(line.quantity) for item in line.items or ()})
+            if +sums and all(line.items is not None for line in lines):
+                time = min(line.time for line in lines)
+                yield Basket(scope, frozenset(+sums), time, max(arrivals))
 
-    def knows(self, scope, key, horizon):
-        held = (one for one in chain(*self.held.values()) if (one.scope, one.id) == (scope, key))
-        is_held = any(not (self.length and self.is_over(one.time, horizon)) for one in held)
-        return is_held or (scope, key) in self.retractions
+    def _truth(self, scope, name):
+        """Give the record that stands for an id, with the id's time, or None."""
+        every = self.histories[scope, name] + [
+            one for one in self.tombstones[name] if one.spares != scope
+        ]
+        deletes = [one for one in every if one.items is None and one.version == NO_VERSION]
+        if not (others := [one for one in every if one not in deletes]):
+            return None
+        winner = max(others, key=lambda one: (one.version, one.sent))
+        first_sent = winner.sent
+        if winner.version != NO_VERSION:
+            first_sent = min(one.sent for one in others if one.version == winner.version)
+        if winner.items is None or any(one.sent > first_sent for one in deletes):
+            return None
+        sales = [one for one in others if one.items is not None]
+        if self.has_time_path:
+            sales = [one for one in sales if self._content(one) == self._content(winner)]
+        return winner._replace(time=min(one.time for one in sales))
 
-    def group(self, seen):
-        return seen.scope if self.settings.by_scope else "all"
+    def _content(self, record):
+        if record.basket is None:
+            return set(record.items)
+        time = record.time if self.has_time_path else None
+        return record.basket, set(record.items), Decimal(record.quantity), time
 
-    def count_if_late(self, seen, own, horizon, newest):
-        self.held[self.group(seen)]
-        if self.length and self.is_over(seen.time, horizon):
-            time = newest if own == FOREVER else seen.time
-            if time >= 0 and (own == FOREVER or not self.is_over(time, horizon - WEEK)):
-                self.late[self.group(seen), self.start_of(time)] += 1
-                self.starts.add((self.group(seen), self.start_of(time)))
-            return True
-        span = self.window.span_ms
-        if span and (self.is_over(seen.time, own) or own - seen.time > self.window.grace_ms):
-            self.late[self.group(seen), None] += 1
-            return True
-        return False
 
-    def revise(self, seen, horizon, is_late):
-        held = self.held.get(self.group(seen), [])
-        same = (one for one in held if seen.id and (one.scope, one.id) == (seen.scope, seen.id))
-        stored = next(same, None)
-        live = stored if stored and not self.is_over(stored.time, horizon) else None
-        old = live or self.retractions.get((seen.scope, seen.id))
-        tombstone = seen.basket is not None and self.retractions.get((None, seen.id))
-        if (old and not seen.beats(old)) or (
-            tombstone and not seen.beats(tombstone, by_version=False)
-        ):
-            return
-        if live and live.basket == seen.basket:
-            live.version, live.source, live.sent = seen.version, seen.source, seen.sent
-            return
-        if is_late:
-            return
-        if stored:
-            stored.id = None
-            if live or not (self.length or self.is_over(stored.time, self.time.watermark)):
-                held[:] = [one for one in held if one is not stored]
-        self.retractions.pop((seen.scope, seen.id), None)
-        if seen.basket is None:
-            if old and seen.version < 0 <= old.version:
-                seen.version = old.version + bool(live)
-            self.retractions[seen.scope, seen.id] = seen
-            return
-        held.append(seen)
-        self.times += [] if seen.is_ahead else [seen.time]
-        self.numbers[self.group(seen)] += 1
-        self.starts.add((self.group(seen), self.start_of(seen.time)))
-        if self.window.capacity:
-            self.left[self.group(seen)] += held[: -self.window.capacity]
-            del held[: -self.window.capacity]
+def between(baskets, start, end):
+    return [one.items for one in baskets if start <= one.time < min(end, AHEAD)]
+
+
+def windows(baskets, window, start):
+    """Give one scope's window and the one before. A period or a span begins at `start`."""
+    if window.capacity:
+        every = [one.items for one in baskets]
+        return every[-window.capacity :], every[-2 * window.capacity : -window.capacity]
+    if window.window == "landmark":
+        return [one.items for one in baskets], None
+    if start is None:
+        return [], None
+    if window.span_ms:
+        return between(baskets, start, AHEAD), between(baskets, start - window.span_ms, start)
+    length = LENGTHS[window.window]
+    assert start == period_of(start, window)
+    return between(baskets, start, start + length), between(baskets, start - length, start)
+
+
+def period_of(time, window):
+    return time - (time - MONDAY) % LENGTHS[window.window]
+
+
+class Trade:
+    """Makes up orders, each as the list of all the records that were ever sent about it."""
+
+    SCOPES = "north", "north", "north", "south", "south", "east"
+
+    def __init__(self, rng, kind, step, *, has_time_path, strays=True):
+        self._rng, self._step, self._has_time_path = rng, step, has_time_path
+        self._are_lines, self._has_ids = "lines" in kind, "ids" in kind
+        self._strays = strays and has_time_path
+        self._has_versions = self._has_ids and rng.random() < 0.5
+
+    def order(self, name, time):
+        rng = self._rng
+        first = Record(None, None, time, rng.choice(self.SCOPES), customer=rng.choice([*"pqrs", ""]))
+        if self._strays and rng.random() < 0.04:
+            first = first._replace(time=AHEAD)
+        if not self._are_lines:
+            first = first._replace(items=self._items(), id=name if self._has_ids else None)
+            return self._history(first, time)
+        first = first._replace(basket=name)
+        records = []
+        for number in range(rng.randint(1, 4)):
+            # The lines of one order are of one minute, or it gets a return some days later.
+            later = rng.choice([number, number, number, rng.randrange(3 * self._step)])
+            line = first._replace(
+                items=rng.choice([*"aAbbBcd", ""]),
+                id=f"{name}.{number}" if self._has_ids else None,
+                time=first.time + later,
+                quantity=rng.choice([1, 1, 1, 1, 2, 0, -1, "0.1", "0.2", "-0.3"]),
+                customer=rng.choice([first.customer, ""]),
+            )
+            records += self._history(line, time + later)
+        if rng.random() < 0.12:
+            cancel = first._replace(id="" if self._has_ids else None, time=time + self._step)
+            records.append(cancel._replace(sent=cancel.time))
+        return records
+
+    def _items(self):
+        return "".join(self._rng.sample("aAbBcd", self._rng.choice([0, 1, 2, 2, 3, 4])))
+
+    def _history(self, record, sent):
+        """An id's records are sent over an hour apart, so their timestamps alone order them."""
+        rng, records = self._rng, [record]
+        for _ in range(rng.choice([0, 0, 1, 1, 2, 4]) * self._has_ids):
+            records += self._changes(record)
+            record = next(one for one in records[::-1] if one.items is not None)
+        if self._has_versions:
+            records = [
+                one._replace(version=number)
+                if one.scope and (one.items is not None or rng.random() < 0.5)
+                else one
+                for number, one in enumerate(records)
+            ]
+            records += rng.sample(records, rng.randrange(2))  # An old version is sent again.
+            if rng.random() < 0.3:
+                rng.shuffle(records)
+        for number, one in enumerate(records):
+            has_date = self._has_time_path and one.items is not None
+            records[number] = one._replace(sent=sent, time=one.time if has_date else sent)
+            sent += HOUR + 1 + rng.randrange(self._step)
+        return records
+
+    def _changes(self, record):
+        rng = self._rng
+        edited = record._replace(items=self._items()[: 1 if self._are_lines else None])
+        refund = record._replace(items=None, basket=record.basket and "", customer="")
+        tombstone, moved = refund._replace(scope=None), rng.choice(self.SCOPES)
+        # A line's stray date becomes the time at which it came, which this leaves aside.
+        is_stray = record.time >= AHEAD
+        time = record.time + (not is_stray) * rng.randint(-2 * self._step, 2 * self._step)
+        choices = [
+            [record],
+            [edited],
+            [edited._replace(time=time)],
+            [record._replace(time=time)],
+            [record._replace(customer=rng.choice("pqrs"))],
+            [refund],
+            [tombstone],
+            [tombstone._replace(spares=moved), record._replace(scope=moved)],
+        ]
+        if self._are_lines:
+            choices += [
+                [record._replace(quantity=rng.choice([-1, 3]))],
+                [record._replace(basket=f"{record.basket[:4]}b")],
+            ]
+        return rng.choice(choices)

@@ -22,7 +22,7 @@ Picks = Longs
 ROW = GONE
 NO_PICKS: Picks = np.empty((0, DIGEST + 1), np.int64)
 BLOCK_ROWS = 4096
-CHUNK_ROWS = 1 << 19
+CHUNK_ROWS = 128 * BLOCK_ROWS
 LEAST_WASTE = 1 << 20  # Rows and items that are gone, before it is worth copying the others.
 
 
@@ -45,11 +45,12 @@ class Baskets(NamedTuple):
     from_order: int = 0  # Those that arrived before are left out.
 
     def select(
-        self, scope: int = ANY_SCOPE, start: int = 0, end: int = FOREVER, chunk: int = CHUNK_ROWS
+        self, scope: int = ANY_SCOPE, start: int = 0, end: int = FOREVER, blocks: int | None = None
     ) -> Iterator[Longs]:
-        """Give, some at a time, the rows of a scope's baskets from `start` to before `end`."""
-        for first in range(0, len(self.rows), chunk):
-            some = self.rows[first : first + chunk], self.blocks[first // BLOCK_ROWS :]
+        """Give the rows of a scope's baskets from `start` to before `end`, by so many blocks."""
+        step = blocks * BLOCK_ROWS if blocks else CHUNK_ROWS
+        for first in range(0, len(self.rows), step):
+            some = self.rows[first : first + step], self.blocks[first // BLOCK_ROWS :], BLOCK_ROWS
             yield first + _select(*some, self.version, self.from_order, scope, start, end)
 
     def picks(self, rows: Longs) -> Picks:
@@ -163,12 +164,19 @@ def _widened(extent: tuple[int, int], times: Longs) -> tuple[int, int]:
 
 @kernel
 def _select(
-    rows: Longs, blocks: Longs, version: int, from_order: int, scope: int, start: int, end: int
+    rows: Longs,
+    blocks: Longs,
+    block_rows: int,
+    version: int,
+    from_order: int,
+    scope: int,
+    start: int,
+    end: int,
 ) -> Longs:
     found, count = np.empty(len(rows), np.int64), 0
-    for first in range(0, len(rows), BLOCK_ROWS):
-        if blocks[first // BLOCK_ROWS, 0] < end and blocks[first // BLOCK_ROWS, 1] >= start:
-            for row in range(first, min(first + BLOCK_ROWS, len(rows))):
+    for block, first in enumerate(range(0, len(rows), block_rows)):
+        if blocks[block, 0] < end and blocks[block, 1] >= start:
+            for row in range(first, min(first + block_rows, len(rows))):
                 found[count] = row
                 count += (
                     (scope == ANY_SCOPE or rows[row, SCOPE] == scope)

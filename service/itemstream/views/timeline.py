@@ -18,7 +18,7 @@ from itemstream.store.names import ANY_SCOPE
 from itemstream.views.windows import Bounds, Calendar
 
 _UTC = ZoneInfo("UTC")
-_STEP_ROWS = 1 << 16
+_STEP_BLOCKS = 16
 _calendar = lru_cache(256)(Calendar)
 
 
@@ -92,7 +92,7 @@ class Timeline:
         """
         for source in self.sources:
             baskets, places = source.baskets, source.places_in(items)
-            for rows in baskets.select(self.scope, int(edges[0]), int(edges[-1]), _STEP_ROWS):
+            for rows in baskets.select(self.scope, int(edges[0]), int(edges[-1]), _STEP_BLOCKS):
                 times, part = baskets.rows[rows, TIME], np.zeros((2, len(edges) - 1), np.int64)
                 part[1] = _tally(times, edges)
                 if places is not None:

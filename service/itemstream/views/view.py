@@ -14,7 +14,7 @@ from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
 from itemstream.mining.items import folded
 from itemstream.mining.summary import Summary
 from itemstream.settings.views import ViewSettings, digest_of, without_categories
-from itemstream.store.baskets import CHUNK_ROWS, NO_PICKS, ORDER, SCOPE, TIME, Picks
+from itemstream.store.baskets import NO_PICKS, ORDER, SCOPE, TIME, Picks
 from itemstream.store.names import ANY_SCOPE, hashes_of
 from itemstream.store.store import Changes, Store
 from itemstream.views.event_time import EventTime
@@ -199,9 +199,10 @@ class View:
 
     def _load(self, store: Store) -> None:
         baskets = store.table(self.settings.items.fold_case).now()
-        for number, rows in enumerate(baskets.select(), 1):
-            self.selector.see(store.partition, min(number * CHUNK_ROWS, len(baskets.rows)))
+        for rows in filter(len, baskets.select()):
+            self.selector.see(store.partition, int(rows[-1]) + 1)
             self._route(store, baskets.picks(rows), NO_PICKS, Applied())
+        self.selector.see(store.partition, len(baskets.rows))
         self._learn(store.labels)
 
     def _note(self, partition: int, entry: LogEntry) -> None:
