@@ -227,7 +227,7 @@ def test_closed_days_are_shown_and_the_open_one_is_verified(deployment):
         with Reader(deployment.settings) as reader:
             return {(one.final, one.transactions) for one in reader.manifests()}
 
-    instance.wait_for(lambda: days() == {(True, 3), (False, 4)}, "a closed and an open day")
+    instance.wait_for(lambda: days() == {(True, 4), (False, 4)}, "a closed and an open day")
     instance.stop()
     final = deployment.run("show", final=True, format="csv").stdout
     assert "jam" in final
@@ -235,3 +235,4 @@ def test_closed_days_are_shown_and_the_open_one_is_verified(deployment):
     verified = deployment.run("verify")
     assert (verified.returncode, verified.stderr) == (0, "")
     assert "4 transactions, 1 itemset" in verified.stdout
+    assert "4 transactions, 3 itemsets" in verified.stdout

@@ -38,6 +38,6 @@ def test_version_1_is_read_and_a_later_one_is_refused(deployment):
         2: Position(offset=0),
     }
 
-    write(0, b"landmark", b'{"version":3}')
+    write(0, b"landmark", b'{"version":4}')
     with pytest.raises(ItemstreamError, match="newer itemstream"):
         ledger.read()

@@ -1,4 +1,4 @@
-"""The first release, taken from git, to run beside today's code."""
+"""Earlier releases, taken from git, to run beside today's code."""
 
 import io
 import subprocess
@@ -8,17 +8,18 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-RELEASE = "36f1a81"
+RELEASES = {1: "36f1a81", 2: "b6e1e78"}  # By the version of the stored formats.
 
 
-def release_environment():
-    """Give the variables that run it. Its folder lasts, and with it the kernels' cache."""
-    folder = user_cache_path("itemstream") / f"release-{RELEASE}"
+def release_environment(version=1):
+    """Give the variables that run one. Its folder lasts, and with it the kernels' cache."""
+    commit = RELEASES[version]
+    folder = user_cache_path("itemstream") / f"release-{commit}"
     if not folder.exists():
-        command = ["git", "-C", Path(__file__).parents[2], "archive", f"{RELEASE}:service"]
+        command = ["git", "-C", Path(__file__).parents[2], "archive", f"{commit}:service"]
         archive = subprocess.run(command, capture_output=True)
         if archive.returncode:
-            pytest.skip(f"This checkout lacks the history up to commit {RELEASE}")
+            pytest.skip(f"This checkout lacks the history up to commit {commit}")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder.with_suffix(".partial"), filter="data")
         folder.with_suffix(".partial").rename(folder)

@@ -1,208 +1,266 @@
-"""A second, plain reading of the log, one event at a time, to check the first against.
+"""A second, plain reading of the log, one record at a time, to check the first against.
 
-It shares with `View` the log's format, event time, the kinds of window, the cleaning of items and
-the order of an id's records, and nothing else.
+It shares with the service the log's format, the calendar and the cleaning of items.
 """
 
-import heapq
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
-from itertools import repeat
-from typing import NamedTuple
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
 from itemstream.input.cleaning import Cleaner
-from itemstream.input.events import DEFAULT_SCOPE, NO_VERSION, Events
-from itemstream.log.codec import decode
-from itemstream.log.entry import FOREVER, NO_TIME, LogEntry
+from itemstream.input.events import DEFAULT_SCOPE, Events
+from itemstream.log.cursor import UNDATED, Cursor
+from itemstream.log.entry import FOREVER, NO_TIME, Erasure, Expiry, LogEntry
+from itemstream.output.records import Manifest
 from itemstream.settings.views import ViewSettings
-from itemstream.tools.verify.held import Held, Numbers
-from itemstream.tools.verify.lines import PlainAssembler
-from itemstream.views.event_time import EventTime
-from itemstream.views.ids.order import NO_STAMP, stamps_of, supersedes
-from itemstream.views.origin import Origin
-from itemstream.views.past.reach import Reach
-from itemstream.views.windows.kinds import window_of
+from itemstream.store.names import sealed
+from itemstream.tools.verify.held import Held, Places
+from itemstream.tools.verify.records import Record, assembled, records_of, standing
+from itemstream.views.windows import Calendar, window_of
+
+_Key = tuple[str | None, str]  # A scope, and an id in it.
 
 
-class _Event(NamedTuple):
-    scope: str | None  # None for a tombstone.
-    id: str | None
-    basket: set[int] | None  # None retracts.
-    expiry: int
-    horizon: int
-    standing: int  # Baskets that expire by then have left the window.
-    is_ignored: bool
-    version: int
-    stamp: int
-    spares: str
+class _Baskets:
+    """Every basket that there has been, with its items as the view counts them."""
+
+    def __init__(self, settings: ViewSettings) -> None:
+        self.held, cleaner = Held(), Cleaner.of(settings)
+        self.live, self.times, self.arrivals = bytearray(), array("q"), array("q")
+
+        @cache
+        def number(item: str) -> int:
+            name = item if cleaner.changes_nothing else cleaner.name(item)
+            return self.held.numbers[name] if name else -1
+
+        self._number = number
+
+    def add(self, items: Iterable[str], time: int, arrival: int) -> int:
+        numbers = set(map(self._number, items))
+        numbers.discard(-1)
+        self.live.append(True)
+        self.times.append(time)
+        self.arrivals.append(arrival)
+        return self.held.add(numbers)
+
+    def by_arrival(self, places: Places) -> Places:
+        return places[np.argsort(np.asarray(self.arrivals)[places], kind="stable")]
 
 
-class _Known(NamedTuple):
-    """The newest record of an id. A retraction has no window."""
+class Partition:
+    """One of the log's. Give it a checkpoint's records, and then the entries after it."""
 
-    window: "_Window | None"
-    number: int
-    expiry: int
-    version: int
-    stamp: int
+    def __init__(self, baskets: _Baskets, *, fold_case: bool, has_time_path: bool) -> None:
+        self.cursor, self.counted_from = Cursor(), NO_TIME
+        self._baskets, self._fold_case, self._has_time_path = baskets, fold_case, has_time_path
+        self._by_scope: dict[str | None, array[int]] = defaultdict(lambda: array("I"))
+        self._by_customer: dict[str, array[int]] = defaultdict(lambda: array("I"))
+        self._records: dict[str, list[Record]] = defaultdict(list)  # By sealed id.
+        self._winners: dict[_Key, Record] = {}
+        self._lines: dict[_Key, dict[int, Record]] = defaultdict(dict)  # By basket, then arrival.
+        self._places: dict[_Key, int] = {}
+        # What has had a record since it was last worked out.
+        self._new_ids, self._new_baskets = set[str](), set[_Key]()
+
+    def take(self, offset: int, entry: LogEntry) -> None:
+        if events := self.cursor.take(offset, entry):
+            self.add(events)
+        elif isinstance(deletion := entry.deletion, Erasure):
+            self._erase(set(deletion.customers), set(map(sealed, deletion.ids)))
+        elif deletion:
+            if deletion.counted_from < self.counted_from:  # What has expired does not come back.
+                self._expire(Expiry(deletion.at, kept_from=self.counted_from))
+            self.counted_from = deletion.counted_from
+            self._expire(deletion)
+
+    def add(self, events: Events) -> None:
+        is_plain = events.ids is None and events.basket_ids is None
+        for one in records_of(events):
+            if is_plain:
+                place = self._add(one)
+                if one.customer:
+                    self._by_customer[one.customer].append(place)
+            elif one.basket is not None and not one.id:
+                self._lines_of(one)[one.arrival] = one
+            else:
+                self._records[name := sealed(one.id)].append(one)
+                self._new_ids.add(name)
+
+    def counted(self, scope: str | None) -> list[Places]:
+        """Give the places of the baskets that count, in one scope or, with None, in each."""
+        self._settle()
+        live, times = np.asarray(self._baskets.live), np.asarray(self._baskets.times)
+        found = []
+        for name in self._by_scope if scope is None else [scope]:
+            places = np.asarray(self._by_scope[name])
+            places = places[live[places] > 0]
+            if self.counted_from != NO_TIME:
+                places = places[times[places] % UNDATED >= self.counted_from]
+            found.append(places)
+        return found
+
+    def _add(self, basket: Record) -> int:
+        place = self._baskets.add(basket.items, basket.time, basket.arrival)
+        self._by_scope[basket.scope].append(place)
+        return place
+
+    def _put(self, key: _Key, basket: Record | None) -> None:
+        if key in self._places:
+            self._baskets.live[self._places.pop(key)] = False
+        if basket:
+            self._places[key] = self._add(basket)
+
+    def _lines_of(self, line: Record) -> dict[int, Record]:
+        self._new_baskets.add(key := (line.scope, line.basket or ""))
+        return self._lines[key]
+
+    def _in_scopes(self, name: str) -> dict[str | None, list[Record]]:
+        """Give an id's records in each scope, with the tombstones that reach it."""
+        records = self._records[name]
+        return {
+            scope: [
+                one
+                for one in records
+                if one.scope == scope or (not one.scope and one.spares != scope)
+            ]
+            for scope in {one.scope for one in records}
+        }
+
+    def _settle(self) -> None:
+        for name in self._new_ids:
+            for scope, records in self._in_scopes(name).items():
+                self._set((scope, name), standing(records, has_time_path=self._has_time_path))
+        for key in self._new_baskets:
+            self._put(key, assembled(self._lines[key].values(), fold_case=self._fold_case))
+        self._new_ids, self._new_baskets = set(), set()
+
+    def _set(self, key: _Key, winner: Record | None) -> None:
+        if (old := self._winners.pop(key, None)) and old.basket is not None:
+            self._lines_of(old).pop(old.arrival, None)
+        if winner:
+            self._winners[key] = winner
+        if winner and winner.basket is not None:
+            self._lines_of(winner)[winner.arrival] = winner
+        elif not self._lines:
+            self._put(key, winner)
+
+    def _erase(self, customers: set[str], ids: set[str]) -> None:
+        """With lines, whole baskets go, and every id that was ever in one of them."""
+        self._settle()
+        for customer in customers:
+            for place in self._by_customer.pop(customer, ()):
+                self._baskets.live[place] = False
+        records = [(name, one) for name, some in self._records.items() for one in some]
+        lines = [one for some in self._lines.values() for one in some.values()]
+        baskets = {
+            (one.scope, one.basket)
+            for one in (*lines, *(one for _, one in records))
+            if one.basket and (one.customer in customers or sealed(one.basket) in ids)
+        }
+        theirs = {
+            (one.scope, name)
+            for name, one in records
+            if one.customer in customers
+            or (name in ids if one.basket is None else (one.scope, one.basket) in baskets)
+        }
+        self._forget(theirs, baskets)
+
+    def _expire(self, expiry: Expiry) -> None:
+        if expiry.kept_from == NO_TIME:
+            return
+        self._settle()
+        is_old = np.asarray(self._baskets.times) % UNDATED < expiry.kept_from
+        for places in self.counted(None) if expiry.newest_kept else ():
+            is_old[self._baskets.by_arrival(places)[-expiry.newest_kept :]] = False
+        if not (self._records or self._lines):
+            for own in map(np.asarray, self._by_scope.values()):
+                np.asarray(self._baskets.live)[own[is_old[own]]] = False
+        baskets = {
+            key
+            for key, lines in self._lines.items()
+            if lines and _earliest(lines.values()) < expiry.kept_from
+        }
+        ids = {key for key, one in self._winners.items() if (one.scope, one.basket) in baskets}
+        for name in self._records:
+            for scope, records in self._in_scopes(name).items():
+                if (
+                    max(one.arrival for one in records if one.scope == scope)
+                    >= expiry.ids_kept_from
+                ):
+                    continue
+                if (winner := self._winners.get(key := (scope, name))) is None:
+                    ids |= {key} if _earliest(records) < expiry.kept_from else set()
+                elif winner.basket is None and is_old[self._places[key]]:
+                    ids.add(key)
+        self._forget(ids, baskets)
+
+    def _forget(self, ids: set[_Key], baskets: Iterable[_Key]) -> None:
+        for key in ids:
+            self._set(key, None)
+        for name in {name for _, name in ids}:
+            records = self._records.pop(name)
+            left = [one for one in records if (one.scope, name) not in ids]
+            if left:  # A tombstone stays while any scope has its id.
+                self._records[name] = sorted({*left, *(one for one in records if not one.scope)})
+        for key in baskets:
+            self._lines[key].clear()
+            self._new_baskets.add(key)
 
 
-class _Window(Held):
-    def __init__(self, numbers: Numbers) -> None:
-        super().__init__(numbers)
-        self.oldest = 0
-        self.by_expiry: list[tuple[int, int]] = []
-        self.left = OrderedDict[int, int]()  # The expiries of those that slid out, by number.
-
-    def let_go(self, expiry: int, number: int) -> None:
-        if self.live[number]:
-            self.left[number] = expiry
-            self.remove(number)
+def _earliest(records: Iterable[Record]) -> int:
+    """A retraction's time counts only where there is no other."""
+    return min((one.retracts, one.time) for one in records)[1] % UNDATED
 
 
 class Audit:
-    """Give it the entries from the origin's position, in order."""
+    """One view's baskets. It leaves out those that arrived before `from_arrival`."""
 
-    def __init__(self, settings: ViewSettings, origin: Origin) -> None:
-        self._settings, self._origin, self._trim = settings, origin, origin.trim
-        self._kind, self._cleaner = window_of(settings.windowing), Cleaner.of(settings)
-        self._time = origin.trim.event_time.model_copy(deep=True) if origin.trim else EventTime()
-        self._numbers = Numbers()
-        self._windows: dict[tuple[str, int], _Window] = defaultdict(lambda: _Window(self._numbers))
-        self._ids: dict[str, dict[str, _Known]] = defaultdict(dict)  # By id, and then by scope.
-        self._tombstones: dict[str, int] = {}
-        self._has_lines = False
-        self._lines = PlainAssembler(
-            fold_case=settings.items.fold_case, keeps_order=self._kind.capacity != FOREVER
-        )
-        for value in origin.trim.carried if origin.trim else ():
-            self.take(origin.position - 1, decode(value))
-
-    def baskets(self, scope: str, window_start: int | None = None) -> _Window:
-        """Give what a scope holds now. With a calendar, `window_start` says in which window."""
-        key = FOREVER if window_start is None else self._kind.key(self._kind.expiry(window_start))
-        window = self._windows[scope, key]
-        while window.by_expiry and window.by_expiry[0][0] <= self._time.watermark:
-            window.let_go(*heapq.heappop(window.by_expiry))
-        return window
-
-    def baskets_before(self, scope: str, window_start: int | None = None) -> Held | None:
-        """Give the window before the one that `baskets` gives, or None if it has left the log."""
-        if window_start is not None:
-            period = self._kind.bounds(self._kind.key(self._kind.expiry(window_start - 1)))
-            reach = self._trim and self._trim.reach
-            whole_from = max(self._origin.counts_from or 0, reach.whole_from if reach else 0)
-            is_whole = period is not None and period.start >= whole_from
-            return self.baskets(scope, window_start - 1) if is_whole else None
-        window, span = self.baskets(scope), self._settings.windowing.span_ms
-        since = NO_TIME if span is None else self._time.watermark - span
-        return window.among(number for number, expiry in window.left.items() if expiry > since)
-
-    def take(self, offset: int, entry: LogEntry) -> None:
-        is_judged = self._trim is not None and offset < self._trim.end
-        if entry.version == 1 and not self._origin.first_entries_serve(self._settings.items):
-            entry = LogEntry(watermarks=entry.watermarks, version=1)
-        events = entry.events
-        if events and events.basket_ids is not None:
-            events, self._has_lines = self._lines.assemble(events), True
-        for event in self._events(offset, entry, events, is_judged) if events else ():
-            if event.id is None:
-                if not event.is_ignored:
-                    self._add(event)
-            elif event.scope is None:
-                self._tombstones[event.id] = event.stamp
-                for scope in self._ids[event.id]:
-                    if scope != event.spares:
-                        self._revise(event, event.id, scope, is_judged=False)
-            else:
-                self._revise(event, event.id, event.scope, is_judged=is_judged)
-        if not is_judged:
-            self._time.advance(entry, self._kind)
-
-    def _add(self, event: _Event) -> _Known:
-        assert event.scope is not None and event.basket is not None
-        scope = event.scope if self._settings.by_scope else DEFAULT_SCOPE
-        key = self._kind.key(event.expiry)
-        window = self._windows[scope, key]
-        number = window.add(event.basket)
-        if event.expiry < key:
-            heapq.heappush(window.by_expiry, (event.expiry, number))
-        while len(window) > self._kind.capacity:
-            window.let_go(FOREVER, window.oldest)
-            window.oldest += 1
-        if len(window.left) > self._kind.capacity:
-            window.left.popitem(last=False)
-        return _Known(window, number, event.expiry, event.version, event.stamp)
-
-    def _revise(self, event: _Event, key: str, scope: str, *, is_judged: bool) -> None:
-        stored = old = self._ids[key].get(scope)
-        if old and old.window is not None:
-            old = old if old.window.live[old.number] and old.expiry > event.horizon else None
-        retracts = event.basket is None
-        wins = old is None or supersedes(
-            event.version, event.stamp, retracts, old.version, old.stamp, old.window is None
-        )
-        if event.scope is None and stored and not old:
-            wins = (
-                self._kind.slides
-                and stored.window is not None
-                and bool(stored.window.live[stored.number])
+    def __init__(
+        self, settings: ViewSettings, *, has_time_path: bool = True, from_arrival: int = 0
+    ) -> None:
+        self._settings, self._from_arrival = settings, from_arrival
+        self._window, self._baskets = window_of(settings.windowing), _Baskets(settings)
+        self.partitions: dict[int, Partition] = defaultdict(
+            lambda: Partition(
+                self._baskets, fold_case=settings.items.fold_case, has_time_path=has_time_path
             )
-        if not retracts and (buried := self._tombstones.get(key, NO_STAMP)) != NO_STAMP:
-            wins &= supersedes(NO_VERSION, event.stamp, False, NO_VERSION, buried, True)
-        repeats = old and old.window is not None and old.window.basket(old.number) == event.basket
-        if event.is_ignored or (not is_judged and (repeats or not wins)):
-            if old and repeats and wins:
-                self._ids[key][scope] = old._replace(version=event.version, stamp=event.stamp)
-            return
-        may_go = stored and stored.expiry > event.standing and (old or self._kind.slides)
-        is_anywhere = self._has_lines and self._kind.slides
-        if (may_go or is_anywhere) and stored and stored.window is not None:
-            stored.window.remove(stored.number)
-            if is_anywhere:
-                stored.window.left.pop(stored.number, None)
-        if not retracts:
-            self._ids[key][scope] = self._add(event)
-            return
-        version = event.version
-        if old and version == NO_VERSION != old.version:
-            version = old.version + (old.window is not None)
-        self._ids[key][scope] = _Known(None, 0, 0, version, event.stamp)
+        )
 
-    def _events(
-        self, offset: int, entry: LogEntry, events: Events, is_judged: bool
-    ) -> Iterator[_Event]:
-        size, kind, time = len(events), self._kind, self._time
-        own = np.full(size, NO_TIME) if events.watermarks is None else events.watermarks
-        times = (NO_TIME, NO_TIME) if is_judged else (time.watermark, time.settled)
-        watermarks, settled = (np.full(size, one) for one in times)
-        own = np.maximum(own, watermarks) if entry.version == 1 else own
-        horizons = kind.horizons(own, watermarks, settled)
-        retracts = np.zeros(size, np.bool_) if events.retracts is None else events.retracts
-        ignored = kind.are_late(events.times, own, horizons) & ~retracts
-        standing = kind.horizons(np.full(size, NO_TIME), watermarks, settled)
-        if self._trim and is_judged:
-            ignored |= self._trim.ignored_in(offset, size)
-            standing = (self._trim.reach or Reach()).standing_at(np.full(size, offset))
-        batch = self._cleaner.baskets(events.baskets)
-        numbers = np.array([self._numbers[name] for name in batch.names], np.int64)
-        items, ends = numbers[batch.rows.items].tolist(), batch.rows.offsets.tolist()
-        baskets = (
-            None if is_retraction else set(items[start:end])
-            for is_retraction, start, end in zip(retracts.tolist(), ends, ends[1:], strict=False)
-        )
-        return map(
-            _Event,
-            events.scopes or repeat(DEFAULT_SCOPE),
-            events.ids or repeat(None),
-            baskets,
-            kind.expiries(events.times).tolist(),
-            horizons.tolist(),
-            standing.tolist(),
-            ignored.tolist(),
-            repeat(NO_VERSION) if events.versions is None else events.versions.tolist(),
-            stamps_of(events).tolist(),
-            events.spares or repeat(""),
-        )
+    def take(self, offset: int, entry: LogEntry, partition: int = 0) -> None:
+        self.partitions[partition].take(offset, entry)
+
+    def baskets(self, scope: str = DEFAULT_SCOPE, start: int = 0, end: int = FOREVER) -> Held:
+        """Give a scope's baskets from `start` to before `end` or, under last:N, its last N."""
+        places, size = self._places(scope, start, end), self._settings.windowing.capacity
+        return self._baskets.held.among(places[-size:] if size else places)
+
+    def windows(self, manifest: Manifest, whole_from: int = NO_TIME) -> tuple[Held, Held | None]:
+        """Give a snapshot's baskets, and the window before unless that starts too early."""
+        scope, windowing = manifest.scope, self._settings.windowing
+        if size := windowing.capacity:
+            before = self._baskets.held.among(self._places(scope)[-2 * size : -size])
+            return self.baskets(scope), before
+        if isinstance(self._window, Calendar) and (start := manifest.window_start) is not None:
+            earlier, end = self._window.period(start - 1).start, manifest.window_end or UNDATED
+        elif windowing.span_ms and (start := manifest.span_start) is not None:
+            earlier, end = start - windowing.span_ms, UNDATED
+        else:
+            return self.baskets(scope, end=UNDATED if self._window.is_timed else FOREVER), None
+        is_whole = max(earlier, 0) >= whole_from
+        return self.baskets(scope, start, end), self.baskets(
+            scope, earlier, start
+        ) if is_whole else None
+
+    def _places(self, scope: str, start: int = 0, end: int = FOREVER) -> Places:
+        baskets, name = self._baskets, scope if self._settings.by_scope else None
+        # The lower partition comes first where two arrivals tie.
+        parts = [some for _, one in sorted(self.partitions.items()) for some in one.counted(name)]
+        places = np.concatenate([np.empty(0, np.uint32), *parts])
+        times = np.asarray(baskets.times)[places]
+        places = places[(start <= times) & (times < end)]
+        if self._from_arrival:
+            places = places[np.asarray(baskets.arrivals)[places] >= self._from_arrival]
+        return baskets.by_arrival(places) if self._settings.windowing.capacity else places

@@ -1,14 +1,15 @@
-"""The baskets of one window, packed, since there may be tens of millions."""
+"""Baskets, packed, since there may be tens of millions."""
 
 import copy
 from array import array
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 _CHUNK_BASKETS = 200_000
+Places = NDArray[np.integer[Any]]
 
 
 class Numbers(dict[str, int]):
@@ -18,54 +19,43 @@ class Numbers(dict[str, int]):
 
 
 class Held:
-    """Baskets are numbered from 0 in the order in which they were added."""
+    """Baskets have places from 0, in the order in which they were added."""
 
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers = numbers
-        self.live = bytearray()
-        self._size = 0
-        self._items = array("H")
-        self._ends = array("q", [0])
+    def __init__(self) -> None:
+        self.numbers = Numbers()
+        self._items, self._ends = array("H"), array("I", [0])
+        self._chosen: Places | None = None
 
     @classmethod
     def of(cls, baskets: Iterable[Iterable[str]]) -> Self:
-        held = cls(Numbers())
+        held = cls()
         for basket in baskets:
             held.add(set(map(held.numbers.__getitem__, basket)))
         return held
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._ends) - 1 if self._chosen is None else len(self._chosen)
 
     def add(self, basket: set[int]) -> int:
         if len(self.numbers) > 0xFFFF and self._items.typecode == "H":
             self._items = array("I", self._items)
         self._items.extend(basket)
+        if len(self._items) > 0xFFFF_FFFF and self._ends.typecode == "I":
+            self._ends = array("q", self._ends)
         self._ends.append(len(self._items))
-        self.live.append(1)
-        self._size += 1
-        return len(self.live) - 1
+        return len(self._ends) - 2
 
-    def remove(self, number: int) -> None:
-        self._size -= self.live[number]
-        self.live[number] = 0
-
-    def among(self, numbers: Iterable[int]) -> Self:
-        """Give these baskets alone, whether they were removed here or not."""
+    def among(self, places: Places) -> Self:
         chosen = copy.copy(self)
-        chosen.live = bytearray(len(self.live))
-        for number in numbers:
-            chosen.live[number] = 1
-        chosen._size = sum(chosen.live)
+        chosen._chosen = places
         return chosen
 
-    def basket(self, number: int) -> set[int]:
-        return set(self._items[self._ends[number] : self._ends[number + 1]])
-
     def chunks(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
-        """Give the live baskets' items end to end, with their lengths, some at a time."""
-        for start in range(0, len(self.live), _CHUNK_BASKETS):
-            ends = np.array(self._ends[start : start + _CHUNK_BASKETS + 1])
-            items = np.array(self._items[ends[0] : ends[-1]], np.int64)
-            live, lengths = np.array(self.live[start : start + _CHUNK_BASKETS], bool), np.diff(ends)
-            yield items[np.repeat(live, lengths)], lengths[live]
+        """Give the baskets' items end to end, with their lengths, some at a time."""
+        chosen = np.arange(len(self)) if self._chosen is None else self._chosen
+        for first in range(0, len(chosen), _CHUNK_BASKETS):
+            some = chosen[first : first + _CHUNK_BASKETS]
+            starts, stops = np.asarray(self._ends)[np.stack([some, some + 1])].astype(np.int64)
+            lengths = stops - starts
+            at = np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
+            yield np.asarray(self._items)[at].astype(np.int64), lengths

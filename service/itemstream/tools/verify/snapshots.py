@@ -1,24 +1,26 @@
 """Reads a view's snapshots and the log behind them, and compares the two."""
 
+import time
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from kafka import errors
 
-from itemstream.client.connection import new_consumer
+from itemstream.client.offsets import first_offsets, written_ends
 from itemstream.client.topics import describe_topic
-from itemstream.errors import ItemstreamError, UsageError
+from itemstream.errors import ItemstreamError, StaleError, UsageError
 from itemstream.input.catalog.reading import read_catalog
-from itemstream.ledger.feed import entries_before
-from itemstream.ledger.records import Generation
-from itemstream.ledger.replay import Replay, with_digest
+from itemstream.ledger.checkpoints import Checkpoint, Checkpoints
+from itemstream.ledger.records import Generation, Head
+from itemstream.ledger.replay import first_arrival, sources, with_digest
 from itemstream.ledger.store import Ledger
-from itemstream.log.entry import LogEntry
+from itemstream.log.entry import NO_TIME, VERSION
 from itemstream.output.notices import counted
 from itemstream.output.records import ItemsetRow, Manifest, RuleRow
 from itemstream.settings.catalog import CatalogSettings
-from itemstream.settings.views import ViewSettings, are_alike, digest_of
+from itemstream.settings.views import ViewSettings, are_alike, digest_of, without_categories
 from itemstream.tools.reader import Reader, RecordsGoneError, of_scope
 from itemstream.tools.verify.audit import Audit
 from itemstream.tools.verify.held import Held
@@ -29,7 +31,9 @@ from itemstream.tools.verify.measures import (
     previous_differences,
 )
 from itemstream.tools.verify.rules import rule_differences
-from itemstream.views.origin import Origin
+
+_TRIES = 4
+_PAUSE_SECONDS = 2
 
 
 class Finding(NamedTuple):
@@ -60,11 +64,12 @@ def verify(reader: Reader, scope: str | None, products: CatalogSettings) -> Iter
     The service may be running.
     """
     manifests = of_scope(reader.manifests(), scope, reader.names)
-    ledger, generation = _open_ledger(reader)
+    generation, is_upgraded = _open_ledger(reader)
     settings = _settings_of(reader.view, generation, products)
     judged = 0
     for partition in sorted({manifest.log_partition or 0 for manifest in manifests}):
-        for finding in _verify_partition(reader, ledger, generation, settings, partition, scope):
+        home = _Home(reader, generation, settings, partition, is_upgraded)
+        for finding in home.findings(scope):
             judged += 1
             yield finding
     digest = digest_of(settings.definition())
@@ -96,10 +101,12 @@ def _settings_of(view: str, generation: Generation, products: CatalogSettings) -
     return read_catalog(products, [settings]).settings_of(settings)
 
 
-def _open_ledger(reader: Reader) -> tuple[Ledger, Generation]:
+def _open_ledger(reader: Reader) -> tuple[Generation, bool]:
+    """Also tell whether an earlier release began the history."""
     names = reader.names
     ledger = Ledger(reader.settings, reader.admin)
-    generation = ledger.read().generation if describe_topic(reader.admin, names.ledger) else None
+    head = ledger.read() if describe_topic(reader.admin, names.ledger) else Head()
+    generation = head.generation
     log = describe_topic(reader.admin, names.log)
     if generation is None or log is None or log.id != generation.log_id:
         raise ItemstreamError(
@@ -110,99 +117,126 @@ def _open_ledger(reader: Reader) -> tuple[Ledger, Generation]:
         raise ItemstreamError(
             f"The view {reader.view} was dropped, and the log is no longer kept for it."
         )
-    return ledger, generation
+    return generation, head.version < VERSION or bool(generation.upgraded_at)
 
 
-def _verify_partition(
-    reader: Reader,
-    ledger: Ledger,
-    generation: Generation,
-    settings: ViewSettings,
-    partition: int,
-    scope: str | None,
-) -> Iterator[Finding]:
-    definition = settings.definition()
-    digest = digest_of(definition)
-    judged: set[str] = set()
+@dataclass(frozen=True, slots=True)
+class _Home:
+    """A view on the log partition whose owner mines it."""
 
-    def read_replay() -> Replay:
-        return Replay(generation, ledger.trims(generation), reader.view, definition, partition)
+    reader: Reader
+    generation: Generation
+    settings: ViewSettings
+    partition: int
+    is_upgraded: bool
 
-    while True:
-        # The trim is read first. A manifest that is older than it then still holds at its end.
-        replay = read_replay()
-        stored = (with_digest(one, generation) for one in reader.manifests(partition))
-        manifests = [
-            one
-            for one in stored
-            if one.view_digest == digest and scope in (None, one.scope) and one.key not in judged
-        ]
-        in_trim = {one.key for one in manifests if _is_in_trim(one, replay.origin, settings)}
-        try:
-            for origin, is_in_trim in ((replay.from_log_start, False), (replay.origin, True)):
-                some = [one for one in manifests if (one.key in in_trim) == is_in_trim]
-                for finding in _audited(reader, replay, settings, origin, some):
-                    judged.add(finding.manifest.key)
-                    yield finding
-            return
-        except errors.OffsetOutOfRangeError:
-            if read_replay().starts == replay.starts:
-                raise ItemstreamError(
-                    f"{reader.names.log} no longer holds records that the service did not trim, so "
-                    "history has been lost. Run `itemstream reset` to start afresh."
-                ) from None
+    def findings(self, scope: str | None) -> Iterator[Finding]:
+        reader, definition = self.reader, self.settings.definition()
+        judged, doubts, digest = set[str](), 0, digest_of(definition)
+        with ExitStack() as stack:
+            logs = {
+                n: stack.enter_context(closing(Checkpoints(reader.settings, reader.admin, n)))
+                for n in sources(self.generation, definition, self.partition)
+            }
+            while True:
+                # Checkpoints are read first. A manifest that is older then still holds at them.
+                heads = {n: self._newest(one) for n, one in logs.items()}
+                stored = (with_digest(m, self.generation) for m in reader.manifests(self.partition))
+                manifests = [
+                    m
+                    for m in stored
+                    if m.view_digest == digest and scope in (None, m.scope) and m.key not in judged
+                ]
+                try:
+                    for finding in self._audited(logs, heads, manifests):
+                        # But the owners of other partitions do not wait for this one's snapshots.
+                        offsets = enumerate(finding.manifest.log_offsets or ())
+                        is_behind = any(n in heads and at < heads[n].position for n, at in offsets)
+                        if finding.differences and is_behind and (doubts := doubts + 1) < _TRIES:
+                            time.sleep(_PAUSE_SECONDS)
+                            break
+                        judged.add(finding.manifest.key)
+                        yield finding
+                    else:
+                        return
+                except (errors.OffsetOutOfRangeError, StaleError):
+                    if heads == {n: self._newest(one) for n, one in logs.items()}:
+                        raise self._lost() from None
 
+    def _newest(self, checkpoints: Checkpoints) -> Checkpoint:
+        admin, log = self.reader.admin, checkpoints.log
+        first = first_offsets(admin, [log])[log]
+        head = checkpoints.newest() if describe_topic(admin, self.reader.names.kept) else None
+        if head is None and first and self.is_upgraded:
+            raise ItemstreamError(
+                f"An earlier release trimmed {log.topic}. Start the service first, which takes "
+                "that over, and try again once it is ready."
+            )
+        if first > (head := head or Checkpoint()).position:
+            raise self._lost()
+        return head
 
-def _is_in_trim(manifest: Manifest, origin: Origin, settings: ViewSettings) -> bool:
-    """Tell whether a replay from the trim has a snapshot's window as it was in that snapshot."""
-    if origin.trim is None or not manifest.final:
-        return True
-    key = (manifest.window_end or 0) + settings.windowing.grace_ms
-    windows = (
-        one for scope in origin.trim.scopes if scope.name == manifest.scope for one in scope.windows
-    )
-    has_changed = any(
-        one.key == key and one.changed_at >= (manifest.log_offset or 0) for one in windows
-    )
-    is_kept = key > origin.trim.event_time.settled
-    if origin.trim.reach:
-        is_kept = (manifest.window_start or 0) >= origin.trim.reach.whole_from
-    return is_kept and not has_changed
-
-
-def _audited(
-    reader: Reader,
-    replay: Replay,
-    settings: ViewSettings,
-    origin: Origin,
-    manifests: list[Manifest],
-) -> Iterator[Finding]:
-    def end_of(manifest: Manifest) -> int:
-        return max(manifest.log_offset or 0, origin.trim.end if origin.trim else 0)
-
-    waiting = []
-    for manifest in manifests:
-        is_kept = origin is replay.origin or (manifest.window_start or 0) >= (
-            origin.counts_from or 0
+    def _lost(self) -> ItemstreamError:
+        return ItemstreamError(
+            f"{self.reader.names.log} no longer holds records that the service did not trim, so "
+            "history has been lost. Run `itemstream reset` to start afresh."
         )
-        if is_kept:
-            waiting.append(manifest)
-        else:
-            yield Finding(manifest, None)
-    waiting.sort(key=lambda one: (end_of(one), one.scope, one.snapshot_id), reverse=True)
-    if not waiting:
-        return
-    audit = Audit(settings, origin)
-    with new_consumer(reader.settings, fetch_max_wait_ms=20) as consumer:
-        end = end_of(waiting[0])
-        entries = entries_before(consumer, reader.names.log, replay.stream(origin.position), end)
-        for offset, entry in chain(entries, [(end, LogEntry())]):
-            while waiting and end_of(waiting[-1]) <= offset:
-                yield _finding(reader, waiting.pop(), audit)
-            audit.take(offset, entry)
+
+    def _whole_from(self, heads: dict[int, Checkpoint], scope: str) -> int:
+        """Give the time before which baskets may have gone, or finals not have been revised."""
+        state = heads[self.partition].views.get(self.reader.view)
+        digest = digest_of(without_categories(self.settings.definition()))
+        times = [state.event_time.kept_from if state and state.digest == digest else NO_TIME]
+        for store in (head.store for head in heads.values()):
+            own = store.scopes_whole_from
+            times.append(store.whole_from)
+            times += [own.get(scope, NO_TIME)] if self.settings.by_scope else own.values()
+        return max(times)
+
+    def _audited(
+        self, logs: dict[int, Checkpoints], heads: dict[int, Checkpoint], manifests: list[Manifest]
+    ) -> Iterator[Finding]:
+        ends = written_ends(self.reader.admin, [one.log for one in logs.values()])
+
+        def offsets(one: Manifest) -> dict[int, int]:
+            if len(logs) == 1:
+                return {self.partition: max(one.log_offset or 0, heads[self.partition].position)}
+            # Earlier releases did not say how far the other partitions had been read.
+            stated = one.log_offsets or [ends[each.log] for each in logs.values()]
+            return {n: max(stated[n], head.position) for n, head in heads.items()}
+
+        waiting = []
+        for one in manifests:
+            is_gone = one.final and (one.window_start or 0) < self._whole_from(heads, one.scope)
+            if is_gone or (self.settings.windowing.span_ms and one.span_start is None):
+                yield Finding(one, None)
+            elif any(at > ends[logs[n].log] for n, at in offsets(one).items()):
+                raise self._lost()
+            else:
+                waiting.append(one)
+        waiting.sort(key=lambda one: (sum(offsets(one).values()), one.scope, one.snapshot_id))
+        audit = Audit(
+            self.settings,
+            has_time_path=bool(self.generation.meaning.get("time_path")),
+            from_arrival=first_arrival(self.generation, self.settings),
+        )
+        for n, head in heads.items() if waiting else ():
+            own = audit.partitions[n]
+            own.cursor, own.counted_from = head.store.cursor.model_copy(), head.store.counted_from
+            for events in logs[n].records(head.segments):
+                own.add(events)
+        reached = {n: head.position for n, head in heads.items()}
+        for one in waiting:
+            for n, end in offsets(one).items():
+                for offset, entry in logs[n].entries(reached[n], end):
+                    audit.take(offset, entry, n)
+                reached[n] = max(reached[n], end)
+            yield _finding(
+                self.reader, one, *audit.windows(one, self._whole_from(heads, one.scope))
+            )
 
 
-def _finding(reader: Reader, manifest: Manifest, audit: Audit) -> Finding:
+def _finding(reader: Reader, manifest: Manifest, baskets: Held, before: Held | None) -> Finding:
     try:
         rows = reader.itemsets(manifest), reader.rules(manifest)
         dropped = reader.dropped(manifest)
@@ -210,6 +244,4 @@ def _finding(reader: Reader, manifest: Manifest, audit: Audit) -> Finding:
         if manifest.final:
             return Finding(manifest, None)
         raise
-    baskets = audit.baskets(manifest.scope, manifest.window_start)
-    before = audit.baskets_before(manifest.scope, manifest.window_start)
     return Finding(manifest, differences(manifest, *rows, baskets, dropped, before))
