@@ -1,4 +1,4 @@
-# Not a StatefulSet: the state is in Kafka, and the folder is a cache that any pod can rebuild.
+# Not a StatefulSet: the state is in Kafka, and the folder is only scratch space.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,7 +14,7 @@ spec:
       automountServiceAccountToken: false
       # Or the Service's name would put ITEMSTREAM_PORT and its like among the settings.
       enableServiceLinks: false
-      # A clean stop publishes and writes a checkpoint.
+      # A clean stop publishes and writes a checkpoint to Kafka.
       terminationGracePeriodSeconds: 60
       securityContext:
         runAsNonRoot: true

@@ -261,7 +261,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: itemstream, view: hour}
             exp_annotations:
-              summary: Many records come too late for the view hour.
+              summary: Many baskets are too old or too far ahead for the view hour.
               runbook: docs/runbook.md#itemstreammanylaterecords
 
   - name: A scope too many
@@ -405,3 +405,29 @@ tests:
             exp_annotations:
               summary: Nearly no cancellation or delete finds anything to take out.
               runbook: docs/runbook.md#itemstreamretractionsmiss
+
+  - name: One instance has no erasure, one finishes in time, and one finishes late
+    interval: 1m
+    input_series:
+      - series: 'itemstream_erasing_since_timestamp_seconds{job="itemstream", instance="a"}'
+        values: 0x60
+      - series: 'itemstream_erasing_since_timestamp_seconds{job="itemstream", instance="b"}'
+        values: 0 60x18 0x40
+      - series: 'itemstream_erasing_since_timestamp_seconds{job="itemstream", instance="c"}'
+        values: 0 60x39 0x19
+      - series: 'itemstream_erase_within_seconds{job="itemstream", instance="a"}'
+        values: 1200x60
+      - series: 'itemstream_erase_within_seconds{job="itemstream", instance="b"}'
+        values: 1200x60
+      - series: 'itemstream_erase_within_seconds{job="itemstream", instance="c"}'
+        values: 1200x60
+    alert_rule_test:
+      - {eval_time: 19m, alertname: ItemstreamErasureOverdue, exp_alerts: []}
+      - eval_time: 30m
+        alertname: ItemstreamErasureOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, job: itemstream, instance: c}
+            exp_annotations:
+              summary: Kafka may still hold erased baskets after --erase-within.
+              runbook: docs/runbook.md#itemstreamerasureoverdue
+      - {eval_time: 45m, alertname: ItemstreamErasureOverdue, exp_alerts: []}

@@ -129,7 +129,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Many records come too late for the view {{ $labels.view }}.
+          summary: Many baskets are too old or too far ahead for the view {{ $labels.view }}.
           runbook: docs/runbook.md#itemstreammanylaterecords
 
       - alert: ItemstreamScopeLimitReached
@@ -188,3 +188,13 @@ groups:
         annotations:
           summary: Instances count by different product tables.
           runbook: docs/runbook.md#itemstreamcatalogsdiffer
+
+      - alert: ItemstreamErasureOverdue
+        expr: |
+          time() - (itemstream_erasing_since_timestamp_seconds > 0)
+          > itemstream_erase_within_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka may still hold erased baskets after --erase-within.
+          runbook: docs/runbook.md#itemstreamerasureoverdue

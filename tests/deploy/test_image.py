@@ -105,4 +105,6 @@ def test_it_serves_with_a_read_only_root_and_compiles_nothing(image, deployment,
     assert "data saved" not in cache_log.read_text()
     entries = [json.loads(line) for line in log.read_text().splitlines()]
     assert {entry["level"] for entry in entries} == {"info"}, entries
-    assert list(Path(image.config["VOLUME"]).rglob("*.checkpoint"))
+    # It could write its state folder, and has left nothing there.
+    state = Path(image.config["VOLUME"], deployment.settings.output_topic)
+    assert list(state.iterdir()) == []

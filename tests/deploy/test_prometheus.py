@@ -118,6 +118,8 @@ def prometheus(running):
         ('itemstream_owned_log_partitions{state="restoring"}', 0),
         ("itemstream_log_partitions", 2),
         ("itemstream_snapshot_interval_seconds", 0.5),
+        ("itemstream_erase_within_seconds", 7 * 86_400),
+        ("itemstream_erasing_since_timestamp_seconds", 0),
         ("itemstream_intake_lag_records", 0),
         ("itemstream_miner_lag_offsets", 0),
         ("max(itemstream_lag_seconds)", 0),

@@ -74,7 +74,7 @@ RETRACTIONS_READ = _counter(
     "retractions_read_total", "Cancellations, deletes and tombstones committed by intake."
 )
 RETRACTIONS_MATCHED = _counter(
-    "retractions_matched_total", "Retractions that took a basket or a line out of the main view."
+    "retractions_matched_total", "Retractions that found a basket or a line to take out."
 )
 RECORDS_LATE = _counter(
     "records_late_total",
@@ -167,6 +167,7 @@ ERASING_SINCE = _gauge(
     "erasing_since_timestamp_seconds",
     "When the oldest erasure began whose records Kafka may still hold; 0 if there is none.",
 )
+ERASE_WITHIN = _gauge("erase_within_seconds", "The value of --erase-within.")
 
 # Are the results whole?
 
@@ -208,7 +209,7 @@ TRIE_NODES = _gauge("trie_nodes", "Large and pre-large itemsets in the Pre-FUT t
 BORDER_SETS = _gauge("border_sets", "Sets on the tries' negative borders, but for pairs below S_l.")
 LATTICE_NODES = _gauge("lattice_nodes", "Frequent closed itemsets in the Set-Checking lattices.")
 HISTORY_ON_DISK = _gauge(
-    "history_disk_bytes", "Size of the files of history. A scope's newest baskets stay in memory."
+    "history_disk_bytes", "Size of the miners' files of history, without the store's own tables."
 )
 HISTORIES_IN_MEMORY = _gauge(
     "histories_in_memory", "Histories that are growing in memory, as --state-dir cannot be written."
