@@ -44,7 +44,7 @@ class RetractionWatch:
                 logger.warning(
                     "Of %d cancellations, deletes and tombstones, %d took anything out on this "
                     "instance. Check that --id-path gives them the id of their basket or line. "
-                    "Nothing is wrong if those are from before the start or the window, or if "
-                    "another instance mines their scopes.",
+                    "Nothing is wrong if those are from before the start or are no longer kept, or "
+                    "if another instance mines their scopes.",
                     *(read, matched),
                 )

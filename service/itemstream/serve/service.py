@@ -86,6 +86,7 @@ def _prepare(settings: ServeSettings, catalog: CatalogWatch, stage: StageHealth)
     """Wait for Kafka, make and check the topics, and compile, all before joining any group."""
     kafka = settings.kafka
     metrics.SNAPSHOT_INTERVAL.set(settings.service.snapshot_seconds)
+    metrics.ERASE_WITHIN.set(8 * settings.retention.step_seconds)
     metrics.declare_views(settings.counting.all)
     with _connect(kafka, stage) as admin:
         topics = Topics(admin, Names.of(kafka), settings.service, stage)

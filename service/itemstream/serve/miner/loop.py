@@ -91,9 +91,7 @@ class MinerLoop:
             task.review_finals(now)
 
     def _attend(self, *, is_last: bool = False) -> None:
-        owned = {
-            number: one for number, one in self._reader.feeds.items() if number in self._partitions
-        }
+        owned = {number: self._reader.feeds[number] for number in self._partitions}
         self._upkeep.attend(owned, self._partitions.tasks(), is_last=is_last)
 
     @contextmanager

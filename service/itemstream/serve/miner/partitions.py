@@ -129,7 +129,7 @@ class Partitions(dict[int, Owned]):
                 for scope in task.scopes_answered:
                     self._latest.drop(scope, view)
                 task.close()
-        self._reader.keep_only(self.tasks())
+        self._reader.keep_only(self.keys(), self.tasks())
 
     def close(self) -> None:
         for number in list(self):

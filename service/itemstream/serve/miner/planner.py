@@ -1,8 +1,9 @@
 """Works out what the tasks of a log partition go on from."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 
@@ -30,7 +31,7 @@ from itemstream.serve.miner.reader import Feed, LogReader
 from itemstream.serve.miner.restore import Restore
 from itemstream.serve.miner.task import TaskPlan
 from itemstream.settings.serve import ServeSettings
-from itemstream.settings.views import MAIN_VIEW, are_alike, digest_of
+from itemstream.settings.views import MAIN_VIEW, ViewSettings, are_alike, digest_of
 from itemstream.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -60,11 +61,14 @@ class Planner:
             for name, view in self._views.items()
             if only in (None, name) and partition in homes(self._generation, view.definition())
         }
-        for (
-            manifests
-        ) in published.values():  # So that the scopes are listed while they are restored.
+        for manifests in published.values():  # So that scopes are listed while they are restored.
             for manifest in sorted(manifests, key=lambda one: one.snapshot_id):
                 self._instance.latest.note_manifest(manifest)
+        if only is None and partition in reader.feeds:
+            self._update_views(reader.feeds[partition])
+        elif not published:  # No view is at home here, but its owner still checkpoints and trims.
+            restore = Restore(f"{self._log}[{partition}]", self._stage, lambda _: None)
+            reader.feeds[partition] = self._load(partition, restore)
         return [self._plan(name, partition, own, reader) for name, own in published.items()]
 
     def _published(self, view: str, partition: int) -> list[Manifest]:
@@ -87,21 +91,6 @@ class Planner:
         numbers = sources(generation, view.definition(), partition)
         for number in [one for one in numbers if one not in reader.feeds]:
             reader.feeds[number] = self._load(number, restore)
-        # Also those with other categories, so that no new snapshot covers less than they do.
-        alike = [
-            one for one in published if are_alike(one.view_digest, digest_of(view.definition()))
-        ]
-        restore_to = {number: generation.views[name].added_at[number] for number in numbers}
-        ends = written_ends(self._admin, [TopicPartition(self._log, number) for number in numbers])
-        for (_, number), end in ends.items():
-            for one in alike:
-                # An earlier release gave one offset for a view of all scopes.
-                own = one.log_offset or 0 if number == partition else end
-                own = one.log_offsets[number] if one.log_offsets else own
-                restore_to[number] = max(restore_to[number], own)
-            if end < restore_to[number]:
-                self._watch.check_unchanged(self._log)
-                require_history(self._log, number, range(restore_to[number]), 0, end)
         return TaskPlan(
             label,
             view,
@@ -109,7 +98,7 @@ class Planner:
             Provenance(name, log_partition=partition, served_by=instance.url),
             published,
             {number: reader.feeds[number] for number in numbers},
-            restore_to,
+            self._restore_to(name, view, partition, published),
             restore,
             self._row_reader,
             self._settings.service.snapshot_seconds,
@@ -120,6 +109,31 @@ class Planner:
                 "directory": instance.folder.scratch,
             },
         )
+
+    def _restore_to(
+        self, name: str, view: ViewSettings, home: int, published: list[Manifest]
+    ) -> dict[int, int]:
+        """Give the offsets to read up to, so that no new snapshot covers less than an old one."""
+        numbers = sources(self._generation, view.definition(), home)
+        digest = digest_of(view.definition())
+        alike = [one for one in published if are_alike(one.view_digest, digest)]
+        ends = written_ends(self._admin, [TopicPartition(self._log, number) for number in numbers])
+        restore_to = {}
+        for number in numbers:
+            end = ends[TopicPartition(self._log, number)]
+            added_at = self._generation.views[name].added_at[number]
+            restore_to[number] = max([added_at, *(_offset_of(one, number, end) for one in alike)])
+            if end < restore_to[number]:
+                self._watch.check_unchanged(self._log)
+                require_history(self._log, number, range(restore_to[number]), 0, end)
+        return restore_to
+
+    def _update_views(self, feed: Feed) -> None:
+        """A view of all scopes may have read this store while another instance owned it."""
+        number, check = feed.store.partition, self._stage.check
+        with closing(Checkpoints(self._kafka, self._admin, number, check)) as kept:
+            if (newest := kept.newest()) and newest.position <= feed.store.position:
+                feed.views = newest.views
 
     def _load(self, partition: int, restore: Restore) -> Feed:
         restore.note_step("reading the checkpoint")
@@ -145,36 +159,37 @@ class Planner:
 
     @contextmanager
     def _row_reader(self) -> Iterator[RowReader]:
-        consumers: list[KafkaConsumer] = []
+        with ExitStack() as clients:
 
-        def read(manifest: Manifest) -> list[ItemsetRow] | None:
-            if (location := manifest.location("itemsets")) is None:
-                return None if manifest.rows else []
-            if not consumers:
-                consumers.append(new_consumer(self._kafka, fetch_max_wait_ms=20))
-            where, end = (
-                TopicPartition(location.topic, location.partition),
-                location.last_offset + 1,
-            )
-            try:
-                records = scan(consumers[0], where, location.first_offset, end, self._stage.check)
-                rows = [parse_record(ItemsetRow, one.value, where.topic) for one in records]
-            except (
-                errors.OffsetOutOfRangeError,
-                errors.AuthorizationError,
-                ItemstreamError,
-            ) as error:
-                logger.debug("The last rows of %r cannot be read back. %s", manifest.scope, error)
-                return None
-            own = (
-                one
-                for one in rows
-                if (one.scope, one.snapshot_id) == (manifest.scope, manifest.snapshot_id)
-            )
-            return rows if sum(1 for _ in own) == manifest.rows == len(rows) else None
+            @cache
+            def consumer() -> KafkaConsumer:
+                return clients.enter_context(new_consumer(self._kafka, fetch_max_wait_ms=20))
 
+            yield lambda manifest: self._rows_of(manifest, consumer)
+
+    def _rows_of(
+        self, manifest: Manifest, consumer: Callable[[], KafkaConsumer]
+    ) -> list[ItemsetRow] | None:
+        """Give None if any has gone: rows expire, and their topic may have been made again."""
+        if (location := manifest.location("itemsets")) is None:
+            return None if manifest.rows else []
+        where = TopicPartition(location.topic, location.partition)
+        start, end = location.first_offset, location.last_offset + 1
         try:
-            yield read
-        finally:
-            for consumer in consumers:
-                consumer.close()
+            if written_ends(self._admin, [where])[where] < end:
+                return None
+            records = scan(consumer(), where, start, end, self._stage.check)
+            rows = [parse_record(ItemsetRow, one.value, where.topic) for one in records]
+        except (errors.OffsetOutOfRangeError, errors.AuthorizationError, ItemstreamError) as error:
+            logger.debug("The last rows of %r cannot be read back. %s", manifest.scope, error)
+            return None
+        own = manifest.scope, manifest.snapshot_id
+        are_its_own = all((one.scope, one.snapshot_id) == own for one in rows)
+        return rows if are_its_own and len(rows) == manifest.rows else None
+
+
+def _offset_of(manifest: Manifest, partition: int, end: int) -> int:
+    """Give how far a snapshot had read. An earlier release told that of its home alone."""
+    if manifest.log_offsets:
+        return manifest.log_offsets[partition]
+    return (manifest.log_offset or 0) if partition == (manifest.log_partition or 0) else end

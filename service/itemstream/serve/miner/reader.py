@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kafka import KafkaConsumer, TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
 
 from itemstream.ledger.names import Names
 from itemstream.log.codec import decode
@@ -64,9 +65,10 @@ class LogReader:
         for number, feed in self.feeds.items():
             consumer.seek(TopicPartition(self._log, number), feed.reached)
 
-    def keep_only(self, tasks: Collection["Task"]) -> None:
-        """Drop the stores that none of these selects from."""
-        self.feeds = {number: feed for task in tasks for number, feed in task.feeds.items()}
+    def keep_only(self, owned: Collection[int], tasks: Collection["Task"]) -> None:
+        """Drop the stores of other instances' partitions that no task selects from."""
+        needed = {*owned, *(number for task in tasks for number in task.feeds)}
+        self.feeds = {number: feed for number, feed in self.feeds.items() if number in needed}
 
     def knows_other_scopes(self) -> bool:
         """Tell whether it has read the manifests that the other homes had when it was made."""
@@ -83,30 +85,12 @@ class LogReader:
         for where in [one for one in polled if one.topic != self._log]:
             for record in filter(lambda record: record.value, polled[where]):
                 self._latest.note_manifest(parse_record(Manifest, record.value, where.topic))
+        for task in tasks:  # One that had nothing to restore must not take news as history.
+            task.go_live_if_restored()
         for number, feed in self.feeds.items():
             where = TopicPartition(self._log, number)
             if records := polled.get(where):
-                entries = [
-                    (one.offset, decode(one.value, one.key, one.timestamp)) for one in records
-                ]
-                if count := sum(len(entry) for _, entry in entries):
-                    feed.records_per_offset = max(
-                        count / (records[-1].offset + 1 - feed.reached), 1
-                    )
-                feed.timestamp, own = (
-                    records[-1].timestamp,
-                    [one for one in tasks if number in one.feeds],
-                )
-                # A task goes live between two entries, and counts only those that are news.
-                ends = {
-                    self._progress.counted_to.get(number, 0),
-                    *(one.restore_to[number] for one in own),
-                }
-                for end in [*sorted(ends), records[-1].offset + 1]:
-                    self._apply(feed, [pair for pair in entries if pair[0] < end], own)
-                    feed.reached = max(feed.reached, min(end, records[-1].offset + 1))
-                    for task in own:
-                        task.go_live_if_restored()
+                self._take(feed, records, [task for task in tasks if number in task.feeds])
             feed.reached = max(feed.reached, self._consumer.position(where, 0) or 0)
         for task in tasks:
             task.go_live_if_restored()
@@ -122,6 +106,24 @@ class LogReader:
             for task in tasks
             for number, one in task.feeds.items()
         ]
+
+    def _take(self, feed: Feed, records: list[ConsumerRecord], tasks: Collection["Task"]) -> None:
+        entries = [(one.offset, decode(one.value, one.key, one.timestamp)) for one in records]
+        number, end, feed.timestamp = (
+            feed.store.partition,
+            entries[-1][0] + 1,
+            records[-1].timestamp,
+        )
+        if count := sum(len(entry) for _, entry in entries):
+            feed.records_per_offset = max(count / (end - feed.reached), 1)
+        # A task goes live between two entries, and counts only those that are news.
+        stops = {self._progress.counted_to.get(number, 0)}
+        stops.update(task.restore_to[number] for task in tasks)
+        for stop in [*sorted(one for one in stops if feed.reached < one < end), end]:
+            self._apply(feed, [pair for pair in entries if pair[0] < stop], tasks)
+            feed.reached = stop
+            for task in tasks:
+                task.go_live_if_restored()
 
     def _apply(self, feed: Feed, entries: Entries, tasks: Collection["Task"]) -> None:
         counted_to, store, began = self._progress.counted_to, feed.store, time.monotonic()

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -91,20 +91,20 @@ class Task:
         applied = self.driver.take(changes, began)
         if not self.view.is_live:
             self._note_offset()
-            return self.restore.heartbeat()
+            self.restore.heartbeat()
+            return
         if applied.changed:
             now = time.monotonic()
             rescans = sum(one.rescanned for some in applied.changed.values() for one in some)
             metrics.RESCANS.inc(rescans)
             metrics.MINING_SECONDS.labels("true" if rescans else "false").observe(now - began)
             records = sum(len(entry) for _, entry in changes.entries)
-            self._schedule.note_change(self.keys(set(applied.changed)), began, now, records)
-            self.unpublished_since = (
-                dict.fromkeys(applied.changed, time.time()) | self.unpublished_since
-            )
+            self._schedule.note_change(self.keys(applied.changed), began, now, records)
+            for scope in applied.changed:
+                self.unpublished_since.setdefault(scope, time.time())
         if is_news:
             self._count(changes, applied)
-        return self._warn_of_scope_limit()
+        self._warn_of_scope_limit()
 
     def go_live_if_restored(self) -> None:
         if self.view.is_live or self.offsets_to_restore:
@@ -125,7 +125,11 @@ class Task:
             )
 
     def review_finals(self, now: float) -> None:
-        self._schedule.want(self.keys(self.driver.finals.review(now)), time.monotonic())
+        """Also schedule those that came due as changes were taken, in scopes that got none."""
+        finals = self.driver.finals
+        finals.review(now)
+        due = {scope for scope, periods in finals.due.items() if periods}
+        self._schedule.want(self.keys(due), time.monotonic())
 
     def follow(self, catalog: Catalog) -> bool:
         """Take up a changed catalog's names. Give False if its categories need a new task."""
@@ -138,7 +142,7 @@ class Task:
             self._schedule.want(self.keys(renamed), time.monotonic())
         return True
 
-    def keys(self, scopes: set[str]) -> list[ScopeKey]:
+    def keys(self, scopes: Iterable[str]) -> list[ScopeKey]:
         return [ScopeKey(self.partition, self.name, scope) for scope in scopes]
 
     def note_published(self, scope: str) -> None:
