@@ -1,128 +1,196 @@
-"""What the first release stored opens whole. That release itself writes it, taken from git."""
+"""What earlier releases stored opens whole. Those releases themselves write it, taken from git."""
 
-import itertools
-import shutil
+import json
+import random
+import zlib
 from collections import defaultdict
 
 import pytest
 from kafka import TopicPartition
 
 from itemstream.client.offsets import first_offsets
+from itemstream.ledger.store import Ledger
 from itemstream.tools.reader import Reader
 from tests.serve.test_views import baskets, sales, verified
-from tests.support import traffic
-from tests.support.exactness import Witness
-from tests.support.release import release_environment
-from tests.support.waiting import eventually
+from tests.support.exactness import Stores
+from tests.support.release import FORMAT_1, FORMAT_2, release_environment
+from tests.support.traffic import Order
 from tests.views.logs import DAY, HOUR, MONDAY, series
 
 CHAIN = {"chain": {"by_scope": False, "window": "landmark", "exclude": ["bag"]}}
+both_releases = pytest.mark.parametrize("release", [FORMAT_1, FORMAT_2])
 
 
-@pytest.fixture(scope="module")
-def released():
-    return release_environment()
+def serve_release(deployment, release, **settings):
+    return deployment.serve(release_environment(release), checkpoint_seconds=0.2, **settings)
 
 
-def used_a_checkpoint(service):
-    return service.metric("restore_duration_seconds_count", source="checkpoint") > 0
+def wait_until_trimmed(deployment, old, records, partitions=1):
+    log = [TopicPartition(deployment.names.log, number) for number in range(partitions)]
+    old.wait_for(lambda: old.metric("itemstream_records_read_total") == records, "the input", 180)
+    old.wait_for(lambda: any(first_offsets(deployment.admin, log).values()), "a trim")
 
 
-def keep_state(old, tmp_path):
-    shutil.rmtree(tmp_path / "state", ignore_errors=True)
-    shutil.copytree(old.state_dir, tmp_path / "state")
+def trims(deployment):
+    facts = Ledger(deployment.settings, deployment.admin).facts()
+    return [value for key, value in facts.items() if key.startswith(b"trim/")]
 
 
+@both_releases
 def test_a_landmark_goes_on_and_its_instances_can_be_replaced_one_at_a_time(
-    deployment, released, start, check, reader, tmp_path
+    deployment, release, start, check, reader
 ):
     records = [one | {"items": [*one["items"], "bag"]} for one in sales(300)]
     settings = {"min_count": 5, "exclude": ["bag"]}
     deployment.create_input(2)
     deployment.send(records[:100])
-    old = deployment.serve(released, checkpoint_seconds=0.2, **settings).wait_until_ready()
-    old.wait_for(lambda: list(old.state_dir.rglob("0.checkpoint")), "a checkpoint")
-    keep_state(old, tmp_path)
+    old = serve_release(deployment, release, **settings).wait_until_ready()
 
     new = start(views={"whole": {"exclude": []}}, **settings)
     new.wait_for(lambda: "earlier release" in new.health.ready().reason, "it to wait")
     deployment.send(records[100:200])
-    old.wait_for(lambda: reader.manifests()[0].transactions == 200, "the release to go on")
+    old.wait_for(lambda: [m.transactions for m in reader.manifests()] == [200], "it to go on")
     old.stop()
     resumed = new.snapshot(200)
     deployment.send(records[200:])
 
     check(new.snapshot(300), baskets(records, ["bag"]), count=5)
     assert not resumed.changes_reset
-    assert new.metric("restore_duration_seconds_count", source="checkpoint") == 1
-    # The checkpoint had no times, so the log was replayed for them.
     timeline = new.latest.published("all").timeline
     assert series(timeline, ["a"], list(timeline.periods("month"))) == [
         [sum("a" in one["items"] for one in records), 300]
     ]
-    # The release left the bags out of the log, so a view that counts them begins at the upgrade.
-    whole = new.snapshot(100, view="whole")
-    check(whole, baskets(records[200:]), count=5)
-    assert whole.counts_from is not None
+    # Format 1 left the bags out of the log, so a view that counts them begins at the upgrade.
+    known = records[200:] if release == FORMAT_1 else records
+    check(whole := new.snapshot(len(known), view="whole"), baskets(known), count=5)
+    assert (whole.counts_from is not None) == (release == FORMAT_1)
     assert old.start().wait_for_exit() == 1
     assert "written by a newer itemstream" in old.log
+    new.stop()
+    assert f"matches the log: {len(known)} transactions" in verified(deployment, "whole")
+    check(start(**settings).snapshot(300), baskets(records, ["bag"]), count=5)
 
 
-@pytest.mark.parametrize("source", ["checkpoint", "log"])
-def test_ids_in_a_trimmed_sliding_window_go_on(deployment, released, start, tmp_path, source):
-    orders = list(itertools.islice(traffic.revised_orders(), 900))
-    witness = Witness(deployment, capacity=40)
-    settings = {key: value for key, value in witness.flags.items() if value}
-    settings |= {"scope_path": "store", "id_path": "@key", "cancel_where": ["cancelled=true"]}
-    settings |= {"log_partitions": 2, "batch_size": 30}
-    deployment.create_input(3)
+def test_baskets_of_lines_go_on(deployment, start, check, reader):
+    def send(*lines):
+        deployment.send(
+            {"order": n, "line": f"{n}-{line}", "item": item} for n, line, item in lines
+        )
 
-    def send(some):
-        with traffic.Traffic(deployment, some, 600) as sending:
-            eventually(lambda: not sending.running, "the orders to be sent")
-
-    old = deployment.serve(released, checkpoint_seconds=0.2, **settings).wait_until_ready()
-    send(orders[:800])
-    witness.wait_for_answer(orders[:800])
-    log = [TopicPartition(deployment.names.log, number) for number in range(2)]
-    old.wait_for(lambda: any(first_offsets(deployment.admin, log).values()), "a trim")
+    settings = {"basket_path": "order", "id_path": "line", "items_path": "item", "min_count": 1}
+    deployment.create_input(1)
+    send((1, 1, "tea"), (1, 2, "jam"), (2, 1, "tea"), (3, 1, "gum"), (3, 1, "bun"))
+    old = serve_release(deployment, FORMAT_2, **settings)
+    old.wait_for(lambda: [m.transactions for m in reader.manifests()] == [3], "three", 180)
     old.stop()
-    if source == "checkpoint":
-        keep_state(old, tmp_path)
+    assert "matches the log: 3 transactions" in verified(deployment)
 
-    new = start(views=CHAIN, **settings).wait_until_ready()
-    assert used_a_checkpoint(new) == (source == "checkpoint")
-    send(orders[800:])
-    witness.assert_exact(orders, running=[new])
+    send((1, 2, "bun"), (2, 2, "jam"), (3, 1, "bun"), (4, 1, "tea"))
+    wanted = [["tea", "bun"], ["tea", "jam"], ["bun"], ["tea"]]
+    check(start(**settings).snapshot(4), wanted, count=1)
+    verified(deployment)
+
+
+@both_releases
+def test_ids_in_a_trimmed_last_n_go_on(deployment, release, start, check):
+    rng, sent = random.Random(0), []
+
+    def send(*orders):
+        sent.extend(orders)
+        deployment.send(
+            {"store": one.store, "id": one.id, "items": one.items, "void": one.items is None}
+            for one in orders
+        )
+
+    def order(store, number):
+        return Order(rng.sample("abcde", 2), store, f"{store}-{number}")
+
+    settings = {"scope_path": "store", "id_path": "id", "cancel_where": ["void=true"]}
+    settings |= {"window": "last:10", "min_count": 2, "log_partitions": 1, "batch_size": 20}
+    kiosk = [order("kiosk", number) for number in range(3)]
+    deployment.create_input(1)
+    send(*kiosk * (release == FORMAT_2))  # Format 1 could not trim past a quiet scope.
+    for number in range(0, 600, 5):
+        send(*(order(store, number + n) for n in range(5) for store in ("north", "south")))
+        send(sent[-4], order("south", number + 2)._replace(items=["a", "edited"]))
+    send(*kiosk * (release == FORMAT_1))
+    old = serve_release(deployment, release, **settings)
+    wait_until_trimmed(deployment, old, len(sent))
+    if release == FORMAT_2:
+        old.wait_for(
+            lambda: any(
+                json.loads(zlib.decompress(one[12:]))["carried"] for one in trims(deployment)
+            ),
+            "the kiosk to be carried",
+        )
+    old.stop()
+    assert "Start the service first" in deployment.run("verify").stderr
+
+    send(kiosk[0]._replace(items=["x", "y"]), kiosk[1], order("kiosk", 3))
+    send(order("north", 598)._replace(items=None), order("north", 600), order("south", 597))
+    new = start(views=CHAIN, erase_within="4s", **settings)
+    send(order("pier", 1))
+    new.snapshot(1, "pier")
+    for store in "kiosk", "north", "south":
+        wanted = Stores(10, sent).window(store)
+        check(new.snapshot(len(wanted), store), wanted, count=2)
+    assert verified(deployment).count("matches the log") == 4
     assert "This view counts from" in verified(deployment, "chain")
+    if release == FORMAT_2:
+        new.wait_for(lambda: not trims(deployment), "the carried baskets to leave the ledger")
 
 
-@pytest.mark.parametrize("source", ["checkpoint", "log"])
-def test_days_in_several_scopes_go_on(deployment, released, start, check, reader, tmp_path, source):
-    records = sales(288, step=HOUR // 3)  # Four days.
+@both_releases
+def test_trimmed_days_in_several_scopes_go_on(deployment, release, start, check, reader):
+    records = sales(504, step=HOUR // 3)  # Seven days.
     settings = {"scope_path": "store", "log_partitions": 3, "time_path": "at", "min_count": 2}
     settings |= {"window": "daily", "batch_size": 20}
+    kept = {"keep_periods": 2}
     deployment.create_input(1)
-    deployment.send(records[:180])
-    old = deployment.serve(released, checkpoint_seconds=0.2, idle_seconds=600, **settings)
-    old.wait_for(lambda: sum(one.final for one in reader.manifests()) == 10, "two days", 180)
-    old.wait_for(lambda: old.metric("itemstream_transactions_total") == 180, "all to be mined")
+    deployment.send(records[:396])
+    own = kept if release == FORMAT_2 else {}
+    old = serve_release(deployment, release, idle_seconds=600, **settings, **own)
+    wait_until_trimmed(deployment, old, 396, 3)
+    old.wait_for(lambda: sum(one.final for one in reader.manifests()) == 25, "five days")
     old.stop()
-    if source == "checkpoint":
-        keep_state(old, tmp_path)
 
-    deployment.send(records[180:])
-    new = start(views=CHAIN, idle_seconds=0.5, **settings)
-    new.wait_for(lambda: sum(one.final for one in reader.manifests()) == 20, "four days")
+    deployment.send(records[396:])
+    new = start(views=CHAIN, idle_seconds=0.5, **settings, **kept)
+    new.wait_for(lambda: sum(one.final for one in reader.manifests()) == 35, "seven days")
     days = defaultdict(list)
     for record in records:
         days[record["store"], record["at"] - (record["at"] - MONDAY) % DAY].append(record)
     for final in (one for one in reader.manifests() if one.final):
         check(final, baskets(days[final.scope, final.window_start]), count=2)
-    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 20
-    assert used_a_checkpoint(new) == (source == "checkpoint")
     verified(deployment)
     with Reader(deployment.settings, "chain") as chain:
-        (manifest,) = new.wait_for(chain.manifests, "the chain")
+        new.wait_for(chain.manifests, "the chain")
+        new.stop()
+        (manifest,) = chain.manifests()
+    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 35
     assert manifest.transactions >= sum(one["at"] >= manifest.counts_from for one in records) > 0
     verified(deployment, "chain")
+
+
+@pytest.mark.parametrize("window", ["last:30", "last:24h"])
+def test_a_trimmed_view_of_all_scopes_goes_on(deployment, start, check, reader, window):
+    records = sales(400)
+    settings = {"scope_path": "store", "log_partitions": 3, "time_path": "at", "min_count": 2}
+    settings |= {"window": window, "batch_size": 20, "idle_seconds": 0.5}
+    deployment.create_input(1)
+    deployment.send(records[:390])
+    old = serve_release(deployment, FORMAT_2, no_by_scope=True, **settings)
+    wait_until_trimmed(deployment, old, 390, 3)
+    old.stop()
+
+    deployment.send(records[390:])
+    new = start(by_scope=False, **settings)
+    new.wait_for(lambda: new.metric("transactions_total") >= 10, "the new baskets")
+    new.stop()
+    size, (manifest,) = int(window[5:7]), reader.manifests()
+    if window == "last:24h":
+        size = sum(one["at"] >= manifest.span_start for one in records)
+        assert size >= 24
+    check(manifest, baskets(records[-size:]), count=2)
+    assert manifest.counts_from is None
+    assert "matches the log" in verified(deployment)

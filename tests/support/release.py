@@ -8,12 +8,11 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-RELEASES = {1: "36f1a81", 2: "b6e1e78"}  # By the version of the stored formats.
+FORMAT_1, FORMAT_2 = "36f1a81", "b6e1e78"
 
 
-def release_environment(version=1):
+def release_environment(commit=FORMAT_1):
     """Give the variables that run one. Its folder lasts, and with it the kernels' cache."""
-    commit = RELEASES[version]
     folder = user_cache_path("itemstream") / f"release-{commit}"
     if not folder.exists():
         command = ["git", "-C", Path(__file__).parents[2], "archive", f"{commit}:service"]

@@ -46,37 +46,31 @@ class Options(SettingsGroup):
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
-        if not (
-            self.customer
-            or self.id
-            or self.customer_file
-            or self.id_file
-            or self.status
-            or self.wait
-        ):
+        named = self.customer or self.id or self.customer_file or self.id_file
+        if not (named or self.status or self.wait):
             raise ValueError("Say what to erase with --customer or --id, or ask with --status.")
         return self
 
 
 def run(options: Options) -> int:
     from itemstream.client.connection import new_admin, plain_errors
-    from itemstream.input.fields import spelled_id
     from itemstream.output.notices import counted
     from itemstream.tools.erase import Eraser
 
-    customers = [spelled_id(one, 1) for one in (*options.customer, *_lines(options.customer_file))]
-    typed = [*options.id, *_lines(options.id_file)]
+    customers = [*options.customer, *_lines(options.customer_file)]
+    ids = [*options.id, *_lines(options.id_file)]
     with plain_errors(options.kafka), new_admin(options.kafka) as admin:
         eraser = Eraser(options.kafka, admin)
-        if (ids := eraser.spelled_ids(typed)) or customers:
+        customers, ids = eraser.spelled_customers(customers), eraser.spelled_ids(ids)
+        if customers or ids:
             named = {"customer": len(set(customers)), "id": len(set(ids))}
             whose = " and ".join(counted(count, what) for what, count in named.items() if count)
             action = f"erases for good the baskets of {whose} from {options.kafka.output_topic}"
             ask_first(action, "erased", yes=options.yes)
             is_caught_up = eraser.erase(customers, ids)
             logger.info(
-                "The erasure of %s is on record.%s `itemstream erase --status` says when Kafka "
-                "holds no trace of them.",
+                "The erasure of %s is on record.%s The service's log tells how many records it "
+                "takes, and `itemstream erase --status` when Kafka holds no trace of them.",
                 whose,
                 " The service has yet to read some of its input, and erases from that too."
                 * (not is_caught_up),

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -124,13 +124,12 @@ class Checkpoints:
             if base.position > end or (base.position, base.views) == (end, state.views):
                 return base
             deleted = [one for one in deleted if one.offset >= base.position]
-            gone = np.sort(
-                np.concatenate([np.empty(0, np.int64), *(one.arrivals for one in deleted)])
-            )
+            gone = np.concatenate([np.empty(0, np.int64), *(one.arrivals for one in deleted)])
+            gone.sort()
             cursor = base.store.cursor.model_copy()
             fresh = filter(None, (cursor.take(*pair) for pair in self.entries(base.position, end)))
-            head = Checkpoint(
-                store=state.store, views=state.views, next_key=base.next_key, purges=base.purges
+            head = base.model_copy(
+                update={"store": state.store, "views": state.views, "segments": []}
             )
             for is_rewritten, old, more in _runs(base.segments, gone, fresh):
                 if is_rewritten:
@@ -163,8 +162,7 @@ class Checkpoints:
                 left = self._unfinished(head.purges)
                 done, head.purges = head.purges[: len(head.purges) - len(left)], left
                 if end := max((one.rejected_end for one in done), default=0):
-                    end = min(end, written_ends(self._admin, [self.rejected])[self.rejected])
-                    delete_before(self._admin, self.rejected, end)
+                    delete_before(self._admin, self.rejected, min(end, self._end_of(self.rejected)))
                 self._write_head(writer, head, orphans, None)
             return head
 
@@ -177,9 +175,7 @@ class Checkpoints:
     def log_deletion(self, deletion: Deletion) -> int:
         """Give its offset."""
         with closing(self._writer()) as writer, writer.transaction():
-            receipt = writer.send_all(
-                self._names.log, self.partition, None, [encode(LogEntry(deletion=deletion))]
-            )
+            receipt = writer.send_all(*self.log, None, [encode(LogEntry(deletion=deletion))])
         return receipt.runs[0].first_offset
 
     @cached_property
@@ -188,8 +184,9 @@ class Checkpoints:
 
     def _purge_for(self, deleted: Sequence[Deleted]) -> Purge | None:
         if erasures := [one.deletion.at for one in deleted if isinstance(one.deletion, Erasure)]:
-            end = 0 if self.partition else written_ends(self._admin, [self.rejected])[self.rejected]
-            return Purge(min(erasures), 0, True, end)
+            return Purge(
+                min(erasures), 0, True, 0 if self.partition else self._end_of(self.rejected)
+            )
         times = [one.deletion.at for one in deleted if len(one.arrivals)]
         return Purge(min(times), 0, False) if times else None
 
@@ -203,26 +200,32 @@ class Checkpoints:
 
     def _find_head(self) -> tuple[Checkpoint | None, set[int]]:
         """Give the newest, and the keys of any segments after it, which a crash has left."""
-        end, length = written_ends(self._admin, [self._kept])[self._kept], 2
-        first, orphans = first_offsets(self._admin, [self._kept])[self._kept], set[int]()
+        end, orphans = self._end_of(self._kept), set[int]()
+        for record in self._backwards(end):
+            if record.key != _HEAD:
+                orphans.add(int(record.key))
+            elif record.value:  # An empty one marks a purge, and its head may lie past `end`.
+                return _parsed(record.value, self._kept.topic), orphans
+        # Compaction may have removed the head for one that was written meanwhile.
+        return (None, orphans) if end == self._end_of(self._kept) else self._find_head()
+
+    def _backwards(self, end: int) -> Iterator[ConsumerRecord]:
+        first, length = first_offsets(self._admin, [self._kept])[self._kept], 2
         while end > first:
             start = max(end - length, first)
-            for record in reversed(list(self._scan(self._kept, start, end))):
-                if record.key == _HEAD:
-                    return _parsed(record.value, self._kept.topic), orphans
-                orphans.add(int(record.key))
+            yield from reversed(list(self._scan(self._kept, start, end)))
             end, length = start, min(2 * length, 64)
-        return None, orphans
+
+    def _end_of(self, where: TopicPartition) -> int:
+        return written_ends(self._admin, [where])[where]
 
     def _write_segments(self, writer: Writer, head: Checkpoint, parts: Iterable[Events]) -> None:
         for part in parts:
             pieces = list(in_pieces(LogEntry(part)))
             with writer.transaction():
-                keys = (b"%d" % (head.next_key + number) for number in range(len(pieces)))
-                pairs = zip(keys, pieces, strict=True)
                 receipts = [
-                    writer.send_all(self._names.kept, self.partition, key, [piece[1]])
-                    for key, piece in pairs
+                    writer.send_all(*self._kept, b"%d" % key, [value])
+                    for key, (_, value) in enumerate(pieces, head.next_key)
                 ]
             for (entry, value), receipt in zip(pieces, receipts, strict=True):
                 assert entry.events is not None and entry.events.arrivals is not None
@@ -236,17 +239,12 @@ class Checkpoints:
     ) -> None:
         with writer.transaction():
             for key in dropped - {one.key for one in head.segments}:
-                writer.delete(self._names.kept, self.partition, b"%d" % key)
+                writer.delete(*self._kept, b"%d" % key)
             if purge:  # The head itself replaces this record, so compaction will remove it.
-                receipt = writer.send_all(self._names.kept, self.partition, _HEAD, [b""])
+                receipt = writer.send_all(*self._kept, _HEAD, [b""])
                 writer.confirm()
                 head.purges = [*head.purges, purge._replace(offset=receipt.runs[0].first_offset)]
-            writer.send(
-                self._names.kept,
-                self.partition,
-                _HEAD,
-                zlib.compress(head.model_dump_json().encode()),
-            )
+            writer.send(*self._kept, _HEAD, zlib.compress(head.model_dump_json().encode()))
 
 
 def log_everywhere(
@@ -289,13 +287,12 @@ def _runs(
     segments: list[Segment], gone: Longs, fresh: Iterator[Events]
 ) -> Iterator[tuple[bool, list[Segment], Iterable[Events]]]:
     """Give runs of segments, each with whether it is written again and the records to add to it."""
-    small = next(
-        (n for n, one in enumerate(reversed(segments)) if one.size >= _SMALL_BYTES), len(segments)
-    )
-    end = len(segments) - small * (small >= _MOST_SMALL)
-    for has_lost, run in groupby(
-        segments[:end],
-        lambda one: bool(gone.searchsorted(one.first) < gone.searchsorted(one.last, "right")),
-    ):
-        yield has_lost, list(run), ()
+
+    def has_lost(segment: Segment) -> bool:
+        return bool(gone.searchsorted(segment.first) < gone.searchsorted(segment.last, "right"))
+
+    small = len(list(takewhile(lambda one: one.size < _SMALL_BYTES, reversed(segments))))
+    end = len(segments) - (small if small >= _MOST_SMALL else 0)
+    for is_rewritten, run in groupby(segments[:end], has_lost):
+        yield is_rewritten, list(run), ()
     yield True, segments[end:], fresh

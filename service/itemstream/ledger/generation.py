@@ -72,10 +72,16 @@ class Generations:
         views = Views(self._settings.kafka, self._settings.counting.all, self._admin, self._ledger)
         views.open_outputs(generation, self._topics)
         generation = self._ledger.read().generation or generation
+        if self._settings.input.customer_path and not generation.has_customers:
+            generation = self._ledger.amend_generation(
+                generation, lambda _: {"has_customers": True}
+            )
         if earlier is None:
             generation = views.declare(generation)
             self._topics.report_replication()
-            self._topics.pace_deletion(self._settings.retention.step_seconds)
+            self._topics.pace_deletion(
+                self._settings.retention.step_seconds, is_upgraded=bool(generation.upgraded_at)
+            )
         return self.check_input_is_kept(self._follow_input(generation, source))
 
     def check_input_is_kept(self, generation: Generation) -> Generation:
@@ -167,6 +173,7 @@ class Generations:
                 start_offsets={one.partition: at for one, at in find(self._admin, inputs).items()},
                 log_id=log.id,
                 log_partitions=log.partitions,
+                has_customers=bool(settings.input.customer_path),
                 views={
                     name: DeclaredView(definition=view.definition(), added_at=[0] * log.partitions)
                     for name, view in settings.counting.all.items()

@@ -8,21 +8,27 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from kafka import KafkaAdminClient
 
 from itemstream.errors import ItemstreamError
 from itemstream.input.events import Events
 from itemstream.ledger.checkpoints import Checkpoint, Checkpoints
+from itemstream.ledger.names import Names
 from itemstream.ledger.records import Generation, key_of
+from itemstream.ledger.store import Ledger
+from itemstream.ledger.upgrade import log_ends
 from itemstream.log.codec import FIRST_VERSION_END, decode
 from itemstream.log.cursor import Cursor
 from itemstream.log.entry import FOREVER, NO_TIME, LogEntry
 from itemstream.log.routing import home_partition
 from itemstream.log.watermarks import WITNESSES
 from itemstream.mining.rows import Flags
+from itemstream.settings.kafka import KafkaSettings
 from itemstream.settings.views import MAIN_VIEW, ViewSettings, digest_of, without_categories
 from itemstream.store.store import StoreState
 from itemstream.views.event_time import EventTime
@@ -150,6 +156,24 @@ class OldTrims:
             ],
             "ignored": {at: bytes.fromhex(bits) for at, bits in stored["ignored"].items()},
         }
+
+
+def delete_converted(
+    settings: KafkaSettings, admin: KafkaAdminClient, generation: Generation
+) -> bool:
+    """Delete version 2's trims, which carry baskets, once no partition needs them.
+
+    Give True when compaction has removed them. Until then, each call lets the broker close a file.
+    """
+    ledger = Ledger(settings, admin)
+    keys = [key for key in ledger.facts() if key.startswith(b"trim/") and key.count(b"/") > 2]
+    for partition, end in enumerate(log_ends(admin, Names.of(settings), generation)):
+        with closing(Checkpoints(settings, admin, partition)) as checkpoints:
+            if keys and end and checkpoints.newest() is None:
+                return False
+    if keys:
+        ledger.delete_facts(keys)
+    return not keys
 
 
 def _kept(cursor: Cursor, offset: int, entry: LogEntry, labels: dict[str, str]) -> Iterator[Events]:

@@ -31,6 +31,7 @@ class Generation(_Stored):
     log_partitions: int
     gaps: tuple[Gap, ...] = ()
     assumed_zone: str | None = None  # In which times that named no zone were read, if any.
+    has_customers: bool = False  # Whether any instance has run with --customer-path.
     views: dict[str, DeclaredView] = {}  # The store keeps what any of these needs.
     # If version 1 began it, that version's one view.
     first_view: DeclaredView | None = None

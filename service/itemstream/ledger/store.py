@@ -4,7 +4,7 @@ The log cannot say so itself, as it is trimmed. Nor can the group's offsets: the
 tool can move them, and either would have records counted twice.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 
 from kafka import KafkaAdminClient, TopicPartition
@@ -96,6 +96,14 @@ class Ledger:
     def facts(self) -> Mapping[bytes, bytes]:
         self._catch_up(_FACTS)
         return self._values
+
+    def delete_facts(self, keys: Iterable[bytes]) -> None:
+        """`facts` still gives them until compaction has removed them."""
+        transactional_id = self._names.transactional_id_for("facts")
+        writer = Writer(self._settings, transactional_id, SHORT_SECONDS)
+        with closing(writer), writer.transaction():
+            for key in keys:
+                writer.delete(self._names.ledger, _FACTS, key)
 
     def coverage(self, generation: Generation) -> Coverage | None:
         """Give that of the product table which any instance took last."""

@@ -74,11 +74,12 @@ class Topics:
         name = self._names.kept
         self._grow(name, self._ensure(name, partitions, _COMPACTED), partitions)
 
-    def pace_deletion(self, seconds: float) -> None:
+    def pace_deletion(self, seconds: float, *, is_upgraded: bool) -> None:
         """Have the brokers close a file of records this often, as they clean only closed ones."""
         names, limit = self._names, int(1000 * seconds)
-        for name in names.kept, names.log, names.rejected:
-            key, refused = "max.compaction.lag.ms" if name == names.kept else "segment.ms", None
+        compacted = [names.kept, *[names.ledger] * is_upgraded]  # Old trims hold baskets.
+        for name in *compacted, names.log, names.rejected:
+            key, refused = "max.compaction.lag.ms" if name in compacted else "segment.ms", None
             try:
                 if int(topic_config(self._admin, name)[key]) > limit:
                     refused = alter_topic(self._admin, name, {key: str(limit)})

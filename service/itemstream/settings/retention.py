@@ -62,8 +62,9 @@ class RetentionSettings(SettingsGroup):
 
 
 def _parsed(text: str, units: tuple[str, ...] = tuple(_SECONDS)) -> tuple[int, str]:
-    match = re.fullmatch(r"([0-9]{1,15}) ?(mo|m|[shdw])", text.strip().replace("M", "?").lower())
-    if match is None or match[2] not in units or not int(match[1]):
+    match = re.fullmatch(r"([0-9]{1,15}) ?(mo|m|[shdw])", text.strip().lower())
+    is_doubtful = text.strip().endswith("M")  # Minutes or months?
+    if match is None or is_doubtful or match[2] not in units or not int(match[1]):
         raise ValueError(
             f"{text!r} is not a duration such as 36h, 90d, 8w or 13mo. Give a whole number above 0 "
             f"and one of {', '.join(units)}."

@@ -54,6 +54,14 @@ class Eraser:
             )
         return [spelled_id(text, len(paths) if isinstance(paths, list) else 1) for text in texts]
 
+    def spelled_customers(self, texts: Sequence[str]) -> list[str]:
+        if texts and not self._generation.has_customers:
+            raise UsageError(
+                "The baskets have no customers, as the service has never run with "
+                "--customer-path. Use --id. Nothing was erased."
+            )
+        return [spelled_id(text, 1) for text in texts]
+
     def erase(self, customers: Sequence[str], ids: Sequence[str]) -> bool:
         """Give False if intake has yet to read records that were sent before."""
         generation, unread, now = self._generation, self._unread(), now_milliseconds()
@@ -84,12 +92,10 @@ class Eraser:
         """Wait a moment for intake to reach the input's present end. Give what it has not."""
         topic = str(self._generation.meaning["input_topic"])
         facts = describe_topic(self._admin, topic)
-        numbers = list(
-            range(facts.partitions if facts and facts.id == self._generation.input_id else 0)
-        )
-        ends = (
-            stable_ends(self._admin, [TopicPartition(topic, n) for n in numbers]) if numbers else {}
-        )
+        if facts is None or facts.id != self._generation.input_id:
+            return []
+        numbers = list(range(facts.partitions))
+        ends = stable_ends(self._admin, [TopicPartition(topic, n) for n in numbers])
         deadline = time.monotonic() + _INTAKE_SECONDS
         while True:
             read = self._ledger.positions(self._generation, numbers)

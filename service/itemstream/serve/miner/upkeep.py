@@ -20,12 +20,14 @@ from itemstream.client.offsets import Offsets, delete_before, first_offsets, off
 from itemstream.errors import StaleError, StopRequestedError
 from itemstream.ledger.checkpoints import Checkpoint, Checkpoints
 from itemstream.ledger.names import Names
+from itemstream.ledger.old_trims import delete_converted
 from itemstream.ledger.records import Generation
 from itemstream.ledger.replay import homes, sources
 from itemstream.ledger.store import Ledger
 from itemstream.ledger.watch import TopicWatch
 from itemstream.log.entry import ARRIVAL_BITS, NO_TIME, Deletion, Erasure, Expiry
 from itemstream.monitoring import metrics
+from itemstream.output.notices import counted
 from itemstream.serve.miner.reader import Feed
 from itemstream.serve.miner.task import Task
 from itemstream.serve.recovery import is_passing
@@ -56,6 +58,7 @@ class _Chores:
     head: Checkpoint | None = None
     unneeded: Expiry | None = None  # What the views could do without, as of the last checkpoint.
     logged_at: int = -1  # The offset of the last deletion that it logged.
+    told_of: int = -1  # The offset of the last erasure that the operator was told of.
     next_trim: tuple[int, float] = 0, 0  # An offset, and when the log may be trimmed to it.
 
 
@@ -67,17 +70,12 @@ class Upkeep:
         watch: TopicWatch,
         generation: Generation,
     ) -> None:
-        self._settings, self._admin, self._watch, self._generation = (
-            settings,
-            admin,
-            watch,
-            generation,
-        )
+        self._settings, self._admin, self._watch = settings, admin, watch
+        self._generation, self._has_old_trims = generation, bool(generation.upgraded_at)
         self._names, self._ledger = Names.of(settings.kafka), Ledger(settings.kafka, admin)
         self._step = settings.retention.step_seconds
-        self._checkpointing = Timer(
-            min(settings.service.checkpoint_seconds, self._step), due_now=False
-        )
+        seconds = min(settings.service.checkpoint_seconds, self._step)
+        self._checkpointing = Timer(seconds, due_now=False)
         self._looking = Timer(min(1, self._step))
         self._chores: dict[int, _Chores] = {}
         self._log_starts: Offsets = {}
@@ -94,17 +92,16 @@ class Upkeep:
         may_look = not is_last and self._looking.ticks()
         self._chores = {n: one for n, one in self._chores.items() if owned.get(n) is one.feed}
         for number, feed in owned.items():
-            if (chores := self._chores.get(number)) is None:
-                timers = (Timer(min(_EXPIRY_SECONDS, self._step / 2)) for _ in range(2))
-                chores = self._chores[number] = _Chores(feed, next(timers), next(timers))
+            chores = self._chores.get(number) or self._take_over(number, feed)
             own = [task for task in tasks if number in task.feeds]
+            self._tell_of_erasures(chores)
             if is_due and (is_last or not chores.pending):
                 self._begin_checkpoint(chores, own)
             if chores.running and (chores.running.done() or is_last):
                 self._finish(chores)
             if chores.running:
                 continue
-            if chores.pending and not any(task.awaited for task in own):
+            if chores.pending and all(task.restore.is_done and not task.awaited for task in own):
                 job, chores.pending = chores.pending, None
                 self._start(chores, job)
             elif may_look and (deleting := self._deletion(chores)):
@@ -116,8 +113,30 @@ class Upkeep:
                     store.deleted = [one for one in store.deleted if one.offset >= start]
         if is_last:
             wait([one.running for one in self._chores.values() if one.running], _STOP_SECONDS)
+        self._show_erasures()
+
+    def _take_over(self, number: int, feed: Feed) -> _Chores:
+        seconds = min(_EXPIRY_SECONDS, self._step / 2)
+        chores = self._chores[number] = _Chores(feed, Timer(seconds), Timer(seconds))
+        if feed.source == "checkpoint":  # It may tell of an erasure that is not done.
+            self._start(chores, partial(self._read_head, chores))
+        return chores
+
+    def _read_head(self, chores: _Chores, kept: Checkpoints) -> None:
+        chores.head = kept.newest()
+
+    def _tell_of_erasures(self, chores: _Chores) -> None:
+        store = chores.feed.store
+        for offset, deletion, arrivals in store.deleted:
+            if isinstance(deletion, Erasure) and offset > chores.told_of:
+                chores.told_of, records = offset, counted(len(arrivals), "record")
+                logger.info("An erasure took %s from log partition %d.", records, store.partition)
+
+    def _show_erasures(self) -> None:
         purges = (purge for one in self._chores.values() if one.head for purge in one.head.purges)
-        waiting = (each.deletion for one in owned.values() for each in one.store.deleted)
+        waiting = (
+            each.deletion for one in self._chores.values() for each in one.feed.store.deleted
+        )
         times = [
             *(one.since for one in purges if one.is_erasure),
             *(one.at for one in waiting if isinstance(one, Erasure)),
@@ -126,12 +145,14 @@ class Upkeep:
 
     def _start(self, chores: _Chores, job: Job) -> None:
         def run() -> None:
-            kafka, number = self._settings.kafka, chores.feed.store.partition
             self._watch.check_unchanged(self._names.log, self._names.kept)
-            with closing(Checkpoints(kafka, self._admin, number, self._check)) as checkpoints:
+            with self._open(chores.feed.store.partition) as checkpoints:
                 job(checkpoints)
 
         chores.running = self._worker.submit(run)
+
+    def _open(self, partition: int) -> closing[Checkpoints]:
+        return closing(Checkpoints(self._settings.kafka, self._admin, partition, self._check))
 
     def _finish(self, chores: _Chores) -> None:
         assert chores.running is not None
@@ -139,9 +160,8 @@ class Upkeep:
             chores.running = None  # The last checkpoint is queued behind it.
             return
         error, chores.running = chores.running.exception(), None
-        if isinstance(error, StaleError) or (
-            isinstance(error, errors.KafkaError) and is_passing(error)
-        ):
+        is_brief = isinstance(error, errors.KafkaError) and is_passing(error)
+        if is_brief or isinstance(error, StaleError):
             metrics.CHECKPOINT_FAILURES.inc()
             logger.info("No checkpoint or trim was written, and that is tried again. %s", error)
         elif error:
@@ -172,46 +192,47 @@ class Upkeep:
         self, chores: _Chores, state: Checkpoint, deleted: list[Deleted], kept: Checkpoints
     ) -> None:
         head, began = chores.head or Checkpoint(), time.monotonic()
-        if state.position and (state.position, state.views) != (head.position, head.views):
+        generation = self._ledger.read().generation or self._generation
+        views = generation.views.values()
+        is_shared = any(len(sources(generation, one.definition, 0)) > 1 for one in views)
+        # The home of a view of all scopes has its state to save, even with an empty log.
+        has_changed = (state.position, state.views) != (head.position, head.views)
+        if has_changed and (state.position or is_shared):
             head = chores.head = kept.save(state, deleted, chores.feed.store.labels)
             metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - began)
-        generation = self._ledger.read().generation or self._generation
-        numbers = {
-            n for one in generation.views.values() for n in sources(generation, one.definition, 0)
-        }
-        if len(numbers) == 1:
+        if not is_shared:
             delete_before(self._admin, kept.log, head.position)
         elif time.monotonic() >= chores.next_trim[1]:
             delete_before(self._admin, kept.log, chores.next_trim[0])
             chores.next_trim = head.position, time.monotonic() + min(_SLACK_SECONDS, self._step / 2)
-            self._log_starts = first_offsets(
-                self._admin, [kept.log._replace(partition=n) for n in numbers]
-            )
+            log = [kept.log._replace(partition=n) for n in range(generation.log_partitions)]
+            self._log_starts = first_offsets(self._admin, log)
         if chores.purging.ticks():
-            if head.purges:
-                chores.head = kept.follow_purges()
-            cutoff = self._settings.retention.retained_from(now_milliseconds())
-            if cutoff and not kept.partition:
-                delete_before(
-                    self._admin, kept.rejected, offset_at(self._admin, kept.rejected, cutoff)
-                )
+            chores.head = kept.follow_purges() if head.purges else chores.head
+            if kept.partition == 0:
+                self._clean_other_topics(kept)
         chores.unneeded = self._unneeded(kept.partition, head, generation)
+
+    def _clean_other_topics(self, kept: Checkpoints) -> None:
+        admin, rejected = self._admin, kept.rejected
+        if cutoff := self._settings.retention.retained_from(now_milliseconds()):
+            delete_before(admin, rejected, offset_at(admin, rejected, cutoff))
+        if self._has_old_trims:
+            self._has_old_trims = not delete_converted(
+                self._settings.kafka, admin, self._generation
+            )
 
     def _unneeded(self, partition: int, head: Checkpoint, generation: Generation) -> Expiry | None:
         """During a rollout, the ledger's views and this instance's may differ. Both are served."""
         own = [(name, view.definition()) for name, view in self._settings.counting.all.items()]
+        declared = [(name, view.definition) for name, view in generation.views.items()]
         heads, needs = {partition: head}, []
-        for name, definition in [
-            *own,
-            *((n, one.definition) for n, one in generation.views.items()),
-        ]:
+        for name, definition in own + declared:
             if definition["window"] == "landmark":
                 return None
             home = partition if definition["by_scope"] else homes(generation, definition)[0]
             if home not in heads:
-                with closing(
-                    Checkpoints(self._settings.kafka, self._admin, home, self._check)
-                ) as kept:
+                with self._open(home) as kept:
                     heads[home] = kept.newest() or Checkpoint()
             state = heads[home].views.get(name)
             if state is None or state.digest != digest_of(definition):
@@ -220,12 +241,9 @@ class Upkeep:
         now = now_milliseconds()
         # The arrivals of earlier versions do not tell the time.
         is_young = now - IDS_KEPT_MS < (generation.upgraded_at or 0)
-        ids_from = 0 if is_young else now - IDS_KEPT_MS << ARRIVAL_BITS
-        kept_from, newest = (
-            min(one.needs_from for one in needs),
-            max(one.needs_newest for one in needs),
-        )
-        return Expiry(now, NO_TIME, kept_from, newest, ids_from)
+        ids_from = 0 if is_young else (now - IDS_KEPT_MS) << ARRIVAL_BITS
+        kept_from = min(one.needs_from for one in needs)
+        return Expiry(now, NO_TIME, kept_from, max(one.needs_newest for one in needs), ids_from)
 
     def _deletion(self, chores: _Chores) -> Job | None:
         """Give the job of logging a deletion, if one is due."""
@@ -236,19 +254,19 @@ class Upkeep:
             return partial(self._finish_erasures, chores, list(store.unfinished))
         cutoff, state = self._settings.retention.retained_from(now), store.state
         unneeded, chores.unneeded = chores.unneeded, None
-        expiry = None
-        if cutoff is not None and chores.expiring.ticks():
-            expiry = Expiry(now, cutoff, cutoff)
-        elif cutoff is None and state.counted_from != NO_TIME:  # --retain was taken away.
-            return partial(self._log, chores, Expiry(now))
-        elif cutoff is None and not store.has_lines:
-            expiry = unneeded
+        if (NO_TIME if cutoff is None else cutoff) < state.counted_from:  # --retain was relaxed.
+            return partial(self._log, chores, Expiry(now, NO_TIME if cutoff is None else cutoff))
+        if cutoff is None:
+            expiry = None if store.has_lines else unneeded
+        else:
+            expiry = Expiry(now, cutoff, cutoff) if chores.expiring.ticks() else None
         if expiry is None:
             return None
         began = time.monotonic()
         share = store.share_deleted_by(expiry)
         chores.expiring.postpone(100 * (time.monotonic() - began))
-        if share > _WORTH_DELETING or (share and now - state.deleted_at > 2000 * self._step):
+        is_overdue = (now - state.deleted_at) / 1000 > 2 * self._step
+        if share > (0 if is_overdue else _WORTH_DELETING):
             return partial(self._log, chores, expiry)
         if cutoff is not None and store.table().extent()[0] < cutoff:
             return partial(self._log, chores, Expiry(now, cutoff))
@@ -261,9 +279,8 @@ class Upkeep:
         """Log each again once intake has read all that was sent before it."""
         generation = self._ledger.read().generation or self._generation
         for erasure in erasures:
-            read = self._ledger.positions(
-                generation, [number for number, _ in erasure.unread], self._check
-            )
+            numbers = [number for number, _ in erasure.unread]
+            read = self._ledger.positions(generation, numbers, self._check)
             has_passed = all(read[number].offset >= end for number, end in erasure.unread)
             if has_passed or erasure.input_id != generation.input_id:
                 self._log(chores, erasure._replace(unread=[]), kept)
