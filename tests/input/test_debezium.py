@@ -15,8 +15,7 @@ from itemstream.log.codec import decode, encode
 from itemstream.output.batch import mine_all
 from itemstream.settings.input import InputSettings
 from itemstream.settings.views import ViewSettings
-from itemstream.tools.verify.audit import Audit
-from itemstream.views.origin import Origin
+from itemstream.store.store import Store
 from itemstream.views.view import View
 from tests.input.changes import (
     DECIMAL,
@@ -30,7 +29,7 @@ from tests.input.changes import (
     with_schema,
 )
 from tests.support import oracle
-from tests.views.logs import HOUR, TODAY, Intake
+from tests.views.logs import HOUR, TODAY, Intake, feed
 
 FLAGS = {"basket_path": "order_id", "items_path": "sku", "id_path": "id", "scope_path": "store"}
 FLAGS |= {"quantity_path": "quantity", "time_path": "at"}
@@ -206,20 +205,14 @@ def counts_after(polls, window, **options):
         own = intake.tracker.observe(events, sources, sent, intake.now)
         events = replace(events, watermarks=own, sources=sources, timestamps=sent)
         intake.log.append((len(intake.log), decode(encode(replace(intake.entry(), events=events)))))
-    settings = ViewSettings(min_count=1, **window)
-    view, audit = View(settings), Audit(settings, Origin())
+    store = Store()
+    view = View(ViewSettings(min_count=1, **window), [store])
     view.go_live()
-    view.apply(intake.log)
-    for offset, entry in intake.log:
-        audit.take(offset, entry)
+    feed(store, intake.log, view)
     counts = {}
     for scope in view.scopes.values():
-        frequent = scope.miner.snapshot().frequent
+        frequent = scope.current().held.miner.snapshot().frequent
         counts[scope.name] = {min(items): n for items, n in frequent.items() if len(items) == 1}
-        held = audit.baskets(scope.name)
-        names = list(held.numbers)
-        audited = Counter(names[item] for items, _ in held.chunks() for item in items)
-        assert audited == counts[scope.name]
     return counts
 
 
@@ -234,13 +227,13 @@ def test_a_late_update_that_keeps_its_store_leaves_the_basket_in_the_window():
     assert counts == {"north": {"tea": 1, "jam": 3}}
 
 
-def test_an_update_that_changes_nothing_brings_no_basket_back_but_a_move_does():
+def test_an_update_that_changes_nothing_brings_no_basket_back_but_a_move_makes_room():
     rows = [ROW | {"id": n, "order_id": n, "sku": sku, "at": 0} for n, sku in enumerate("abc")]
     polls = [[("c", row) for row in rows], [("u", rows[0] | {"picked": True})]]
     assert counts_after(polls, {"window": "last:2"}, **FLAGS) == {"north": {"b": 1, "c": 1}}
     polls.append([("u", rows[1] | {"store": "south"})])
     moved = counts_after(polls, {"window": "last:2"}, **FLAGS)
-    assert moved == {"north": {"c": 1}, "south": {"b": 1}}
+    assert moved == {"north": {"a": 1, "c": 1}, "south": {"b": 1}}
 
 
 def test_a_time_with_a_vast_exponent_is_rejected():

@@ -41,15 +41,15 @@ def test_a_pair_is_promoted_and_dated_at_a_count_past_32_bits():
 
 
 def test_transactions_numbered_past_32_bits_are_replaced_and_restored():
-    arrays = dict(Miner().export()) | {"numbers": np.array([TIMES])}
     miner = Miner(min_count=2)
-    miner.adopt(arrays)
+    empty = miner.recorded()
+    miner.follow(empty._replace(history=replace(empty.history, last_number=TIMES)))
     miner.catch_up()
     miner.update([["a"], ["a"], ["b"]])
     summary = miner.apply(Batch.of([["b"]]), np.array([TIMES + 1]))
     assert summary.last_changed == {frozenset("a"): TIMES + 4, frozenset("b"): TIMES + 4}
     restored = Miner(min_count=1)
-    restored.adopt(dict(miner.export()))
+    restored.follow(miner.recorded())
     restored.retract([TIMES + 3])
     assert restored.snapshot().frequent == {frozenset("a"): 1, frozenset("b"): 1}
 

@@ -135,8 +135,8 @@ def test_any_mix_of_edits_retractions_and_restores_is_exact(seed, ranked):
             twin.live = {number: each for number, each in twin.live.items() if number not in gone}
             twin.miner.retract(gone)
         if rng.random() < 0.1:
-            arrays, twin.miner = dict(twin.miner.export()), twin.new_miner()
-            twin.miner.adopt(arrays)
+            recorded, twin.miner = twin.miner.recorded(), twin.new_miner()
+            twin.miner.follow(recorded)
         wanted = set(rng.sample("abcdz", 2))
         held = sum(wanted <= set(each) for each in twin.live.values())
         assert twin.check().count(wanted) == held

@@ -38,7 +38,7 @@ class Scope:
 
     def restarted(self, **changed):
         scope = Scope(**self.settings.model_dump() | changed)
-        scope.miner.adopt(dict(self.miner.export()))
+        scope.miner.follow(self.miner.recorded())
         scope.last = Manifest.model_validate_json(self.last.model_dump_json())
         scope.reporter.resume(scope.miner.snapshot(), scope.last)
         return scope

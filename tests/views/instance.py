@@ -106,7 +106,9 @@ class Instance(Intake):
         for driver in self.drivers.values():
             driver.finals.review(math.inf)
         drafts = self.publish()
-        self._states = {key: one.view.state().model_dump_json() for key, one in self.drivers.items()}
+        self._states = {
+            key: one.view.state().model_dump_json() for key, one in self.drivers.items()
+        }
         for store in self.stores:
             self.partitions[store.partition].checkpoint(store)
         return drafts

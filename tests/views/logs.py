@@ -51,6 +51,11 @@ class Record(NamedTuple):
     quantity: object = 1
 
 
+def line(basket, item, quantity=1, time=MONDAY, **fields):
+    """Without an item, it retracts."""
+    return Record(item and [item], time=time, basket=basket, quantity=quantity, **fields)
+
+
 def events_of(records):
     with_ids, are_lines = records[0].id is not None, records[0].basket is not None
     retracts = np.array([record.items is None for record in records])
@@ -108,7 +113,8 @@ class Intake:
 
 def feed(store, entries, *drivers):
     """Take entries into a store and its views. Give what each change did to the first view."""
-    return [[one.take(changes) for one in drivers][0] for changes in store.apply(entries)]
+    applied = [[one.take(changes) for one in drivers] for changes in store.apply(entries)]
+    return [each[0] for each in applied]
 
 
 class Pipeline(Intake):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from decimal import Decimal
+from itertools import chain
 from typing import NamedTuple
 
 from itemstream.input.events import NO_VERSION
@@ -53,7 +54,7 @@ class Books:
             is_theirs = basket(record)[1] and basket(record) in theirs
             return is_theirs or record.customer in customers or basket(record)[1] in ids
 
-        records = [one for _, one in self.unnamed] + sum(self.histories.values(), [])
+        records = [*(one for _, one in self.unnamed), *chain(*self.histories.values())]
         theirs = {basket(one) for one in records if one.customer in customers}
         self.unnamed = [pair for pair in self.unnamed if not is_erased(pair[1])]
         for key in [key for key, own in self.histories.items() if any(map(is_erased, own))]:
@@ -156,7 +157,9 @@ class Trade:
 
     def order(self, name, time):
         rng = self._rng
-        first = Record(None, None, time, rng.choice(self.SCOPES), customer=rng.choice([*"pqrs", ""]))
+        first = Record(
+            None, None, time, rng.choice(self.SCOPES), customer=rng.choice([*"pqrs", ""])
+        )
         if self._strays and rng.random() < 0.04:
             first = first._replace(time=AHEAD)
         if not self._are_lines:
@@ -210,7 +213,7 @@ class Trade:
         edited = record._replace(items=self._items()[: 1 if self._are_lines else None])
         refund = record._replace(items=None, basket=record.basket and "", customer="")
         tombstone, moved = refund._replace(scope=None), rng.choice(self.SCOPES)
-        # A line's stray date becomes the time at which it came, which this leaves aside.
+        # To the store, one date that is too far ahead is like any other.
         is_stray = record.time >= AHEAD
         time = record.time + (not is_stray) * rng.randint(-2 * self._step, 2 * self._step)
         choices = [

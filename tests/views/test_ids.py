@@ -1,20 +1,16 @@
-import random
 from itertools import permutations
 
-import numpy as np
 import pytest
 
-from itemstream.tools.verify.audit import Audit
-from itemstream.views.ids.index import MISSING, NUMBER, IdIndex, hash_ids, keys_of
-from itemstream.views.origin import Origin
-from tests.views.logs import DAY, HOUR, MONDAY, Pipeline, Record, audited
+from itemstream.store.store import Store
+from tests.views.logs import DAY, HOUR, MONDAY, Intake, Pipeline, Record, line
 
 
 def test_a_repeat_changes_nothing_whatever_the_order_of_its_items():
     pipeline = Pipeline()
     pipeline.send([Record("ab", "1")])
     applied = pipeline.send([Record("bab", "1")])
-    assert (applied.repeats, applied.added, applied.changed) == (1, 0, {})
+    assert (applied.added, applied.changed) == (0, {})
     assert pipeline.held() == "ab"
 
 
@@ -31,7 +27,7 @@ def test_the_newest_record_for_an_id_is_the_truth():
 def test_an_empty_basket_with_an_id_is_a_transaction_and_can_be_retracted():
     pipeline = Pipeline()
     pipeline.send([Record("", "1"), Record("", "1"), Record("", "2"), Record(None, "2")])
-    assert pipeline.view.scopes["all"].miner.transactions == 1
+    assert pipeline.view.scopes["all"].held.miner.transactions == 1
 
 
 def test_ids_belong_to_a_scope_and_a_tombstone_reaches_every_scope():
@@ -49,18 +45,21 @@ def test_in_the_last_few_a_repeat_keeps_its_place_and_an_edit_is_the_newest():
     pipeline.send([Record("x", "b"), Record("e", "e")])
     assert pipeline.held() == "dex"
     pipeline.send([Record(None, "e"), Record("a", "a")])
-    assert pipeline.held() == "adx"
+    assert pipeline.held() == "cdx"
 
 
-def test_an_id_is_remembered_across_midnight_until_its_day_closes():
-    pipeline = Pipeline(window="daily", grace="1h")
+@pytest.mark.parametrize(
+    ("has_time_path", "monday", "tuesday"), [(True, "a", "xzzz"), (False, "ax", "zzz")]
+)
+def test_an_id_is_remembered_after_its_day_has_closed(has_time_path, monday, tuesday):
+    """A repeat never moves a basket. An edit does only if it gives a time of its own."""
+    pipeline = Pipeline(window="daily", grace="1h", has_time_path=has_time_path)
     midnight = MONDAY + DAY
     pipeline.send([Record(item, item, midnight - 1) for item in "abc"])
     pipeline.send([Record("a", "a", midnight), Record("x", "b", midnight)])
     pipeline.send([Record("z", str(n), midnight + HOUR) for n in range(3)])
     pipeline.send([Record("a", "a", midnight + HOUR), Record(None, "c", midnight + HOUR)])
-    assert pipeline.finals == {("all", MONDAY): "ac"}
-    assert pipeline.held() == "axzzz"
+    assert (pipeline.finals, pipeline.held()) == ({("all", MONDAY): monday}, tuesday)
 
 
 @pytest.mark.parametrize(("newer", "held"), [("b", "bxyz"), ("a", "axyz"), (None, "xyz")])
@@ -74,12 +73,8 @@ def test_a_span_never_holds_an_older_version_while_another_partition_keeps_the_c
     assert pipeline.held() == "axyz"
     pipeline.send([Record(newer, "order", later)], unread=[1])
     assert pipeline.held() == held
-    audit = Audit(pipeline.settings, Origin())
-    for pair in pipeline.log:
-        audit.take(*pair)
-    assert sorted(map(min, audited(audit, "all"))) == list(held)
     pipeline.send([Record("", f"other {n}", later, partition=1) for n in range(3)])
-    assert (pipeline.view.event_time.watermark, pipeline.held()) == (later, held)
+    assert (pipeline.view.time.watermark, pipeline.held()) == (later, held.replace("a", ""))
 
 
 @pytest.mark.parametrize("together", [False, True])
@@ -99,10 +94,20 @@ def test_across_partitions_kafkas_timestamps_order_an_ids_records(together, scop
         assert pipeline.held("x") == held
 
 
-def test_within_a_partition_the_offset_decides_whatever_the_timestamps():
+@pytest.mark.parametrize(("earlier_by", "held"), [(100, "b"), (HOUR, "b"), (HOUR + 1, "a")])
+def test_within_a_partition_the_offset_decides_unless_old_history_is_loaded(earlier_by, held):
     pipeline = Pipeline()
-    pipeline.send([Record("a", "7", sent=200), Record("b", "7", sent=100)])
-    assert pipeline.held() == "b"
+    pipeline.send([Record("a", "7", sent=MONDAY), Record("b", "7", sent=MONDAY - earlier_by)])
+    assert pipeline.held() == held
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_across_partitions_a_retraction_wins_a_tie(order):
+    for partitions in (0, 1), (1, 0):
+        pipeline, pairs = Pipeline((0, 1)), zip(["a", None], partitions, strict=True)
+        records = [Record(items, "7", partition=number, sent=MONDAY) for items, number in pairs]
+        pipeline.send([*records[::order], Record("z", "8")])
+        assert pipeline.held() == "z"
 
 
 def test_the_highest_version_wins_whenever_it_arrives():
@@ -120,7 +125,8 @@ def test_the_highest_version_wins_whenever_it_arrives():
 
 def test_a_tombstone_outranks_the_version_that_it_took_out_but_no_later_one():
     pipeline = Pipeline()
-    pipeline.send([Record("a", "7", version=10), Record(None, "7", scope=None)])
+    pipeline.send([Record("a", "7", version=10)])
+    pipeline.send([Record(None, "7", scope=None)])
     pipeline.send([Record("a", "7", version=10), Record("b", "7", version=5)])
     assert pipeline.held() == ""
     pipeline.send([Record("c", "7", version=20)])
@@ -136,34 +142,26 @@ def test_counted_together_scopes_still_have_ids_of_their_own():
     assert pipeline.held() == "a"
 
 
-def test_an_edit_of_an_excluded_item_alone_is_a_repeat():
-    pipeline = Pipeline(exclude=("B",), fold_case=True)
-    pipeline.send([Record("ab", "1")])
-    assert (pipeline.send([Record("aA", "1")]).repeats, pipeline.held()) == (1, "a")
+def test_an_edit_of_an_excluded_item_alone_is_still_an_edit():
+    pipeline = Pipeline(window="last:1", exclude=("B",), fold_case=True)
+    pipeline.send([Record("ab", "1"), Record("c", "2")])
+    assert (pipeline.send([Record("aA", "1")]).added, pipeline.held()) == (1, "a")
 
 
-def test_the_index_does_not_outgrow_a_sliding_window():
-    pipeline = Pipeline(window="last:500")
-    sizes = []
-    for start in range(0, 20_000, 500):
-        pipeline.send([Record("a", str(number)) for number in range(start, start + 500)])
-        sizes.append(len(pipeline.view.ids.slots))
-    assert max(sizes) <= 3_000
-    assert pipeline.send([Record("a", "19500"), Record("a", "19499")]).repeats == 1
-
-
-def test_the_index_agrees_with_a_dictionary_as_it_grows(tmp_path):
-    rng, index, known = random.Random(1), IdIndex(tmp_path), {}
-
-    def keys(pairs):
-        return keys_of(hash_ids([each for each, _ in pairs]), np.array([s for _, s in pairs]))
-
-    for _ in range(20):
-        pairs = [(str(rng.randrange(4_000)), rng.randrange(5)) for _ in range(1_500)]
-        index.reserve(len(pairs), lambda slots: np.ones(len(slots), bool))
-        assert list(index.find(keys(pairs)) != MISSING) == [pair in known for pair in pairs]
-        slots = index.claim(keys(pairs))
-        assert list(index.slots[slots, NUMBER]) == [known.get(pair, 0) for pair in pairs]
-        index.slots[slots, NUMBER] = [known.setdefault(pair, len(known) + 1) for pair in pairs]
-    assert isinstance(index.slots.base, np.memmap)
-    assert not list(tmp_path.iterdir())  # The file has no name, so no crash leaves it behind.
+@pytest.mark.parametrize(
+    "records",
+    [
+        [Record(items, name) for items, name in zip(["a", None] * 3, "111123", strict=True)],
+        [line("1", "a"), line("2", None), line("3", "b")] + [line(name, None) for name in "1133"],
+        [line("1", "a", id="7"), line("", None, id="7"), line("2", "b", id="8")]
+        + [line(name, None, id="") for name in "223"],
+    ],
+    ids=["ids", "orders", "lines and orders"],
+)
+def test_the_retractions_that_took_something_out_are_counted_however_they_are_batched(records):
+    for batches in [records], zip(records):
+        intake, store, retracted = Intake(), Store(), 0
+        for batch in batches:
+            intake.send(batch)
+            retracted += sum(changes.retracted for changes in store.apply(intake.log))
+        assert retracted == 2

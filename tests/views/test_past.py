@@ -1,63 +1,19 @@
 """The window before and history, case by case. test_properties.py holds both to brute force."""
 
-from functools import partial
-from pathlib import Path
-
 import pytest
 
+from itemstream.log.entry import ARRIVAL_BITS, Expiry
 from itemstream.output.batch import mine_all
-from itemstream.output.driver import Round, ViewDriver
-from itemstream.output.manifest import Provenance
-from itemstream.views import checkpoint
-from itemstream.views.origin import Origin
-from itemstream.views.past import times
-from itemstream.views.trim import Trim
-from itemstream.views.view import View
-from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Intake, Record, counting, events_of, series
-
-STORED = Path(__file__).parent / "stored"
-OLD_WINDOWS = {"daily": "daily", "span": "last:24h", "count": "last:4", "landmark": "landmark"}
+from tests.views import instance
+from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, counting, events_of, line, series
 
 
-class Shop(Intake):
-    """An intake and a live view, with each scope's newest report and all final ones."""
-
-    def __init__(self, owned=(0,), **settings):
-        super().__init__(owned)
-        self.settings, self.reports, self.finals = counting(**settings), {}, {}
-        self.restore(View(self.settings))
-
-    def restore(self, view):
-        self.driver = ViewDriver(view, Provenance(log_partition=0))
-        self.driver.apply(self.log)
-        self.driver.go_live()
-        self.publish()
-
-    def restore_from(self, trim):
-        self.restore(View(self.settings, Origin(trim.start, trim=trim)))
-
-    def send(self, records=(), **options):
-        super().send(records, **options)
-        self.driver.apply(self.log)
-        self.publish()
-
-    def sell(self, time, baskets, **fields):
-        self.send([Record(one, time=time, **fields) for one in baskets.split()])
-
-    def publish(self):
-        for scope in self.driver.unpublished():
-            for report, _ in self.driver.drafts(scope, Round(0)):
-                self.driver.finals.note_published(manifest := report.manifest)
-                if manifest.final:
-                    self.finals[manifest.window_start] = report
-                else:
-                    self.reports[scope] = report
-
-    def before(self, scope="all"):
-        return before(self.reports[scope])
+class Shop(instance.Shop):
+    def before(self):
+        return before(self.running())
 
     def by_day(self, item):
-        timeline = self.driver.timeline("all")
+        timeline = self.view.timeline("all")
         periods = list(timeline.periods("day"))[::-1]
         days = [(one.start - MONDAY) // DAY for one in periods]
         return dict(zip(days, series(timeline, [item], periods), strict=True))
@@ -78,7 +34,7 @@ def test_a_row_has_its_count_in_the_day_before_even_if_it_was_rare_then():
     assert shop.before() == (None, {"x": None})
     shop.sell(noon(1), "abc abc abc")
     assert shop.before() == (4, {"a": 1, "b": 1, "c": 0, "ab": 1, "ac": 0, "bc": 0, "abc": 0})
-    assert [(row.items, row.previous_count) for row in shop.reports["all"].dropped] == [(["x"], 3)]
+    assert [(row.items, row.previous_count) for row in shop.running().dropped] == [(["x"], 3)]
     shop.sell(noon(3), "a a a")
     assert shop.before() == (0, {"a": 0})
 
@@ -88,35 +44,37 @@ def test_a_corrected_day_revises_the_final_after_it_and_the_running_snapshot():
     for day in range(2):
         shop.sell(noon(day), "a a a")
     shop.stay_quiet()
-    assert before(shop.finals[MONDAY + DAY]) == (3, {"a": 3})
+    assert before(shop.finals()[MONDAY + DAY]) == (3, {"a": 3})
     shop.sell(noon(0), "a b", partition=1)
     shop.sell(noon(1), "a", partition=1)
     shop.stay_quiet()
-    assert before(shop.finals[MONDAY + DAY]) == (5, {"a": 4})
-    assert shop.reports["all"].manifest.previous_transactions == 4
+    assert before(shop.finals()[MONDAY + DAY]) == (5, {"a": 4})
+    assert shop.running().manifest.previous_transactions == 4
     shop.sell(noon(0), "a", partition=1)
     shop.stay_quiet()
-    final = shop.finals[MONDAY + DAY]
+    final = shop.finals()[MONDAY + DAY]
     assert (before(final), final.manifest.revision) == ((6, {"a": 5}), 3)
 
 
-@pytest.mark.parametrize("window", ["last:3", "last:24h", "daily"])
-def test_a_basket_that_has_left_the_window_stands_and_one_cancelled_in_it_never_counts(window):
+@pytest.mark.parametrize(
+    ("window", "total", "a", "b"), [("last:3", 3, 3, 0), ("last:24h", 1, 0, 1), ("daily", 1, 0, 1)]
+)
+def test_a_cancellation_or_an_edit_also_corrects_the_window_before(window, total, a, b):
     shop = Shop(window=window, keep_periods=1)
     for day in range(4):
         shop.send([Record("a", f"{day}.{n}", noon(day)) for n in range(3)])
     shop.send([Record(None, "3.0", noon(3)), Record("b", "3.1", noon(3))])
     shop.send([Record("ab", f"4.{n}", noon(4)) for n in range(3)])
-    shop.send([Record(None, "3.1", noon(4)), Record(None, "3.2", noon(4))])
-    expected = (
-        (3, {"a": 2, "b": 1, "ab": 0}) if window == "last:3" else (2, {"a": 1, "b": 1, "ab": 0})
-    )
-    assert shop.before() == expected
-    shop.restore_from(shop.driver.view.trim())
-    assert shop.before() == expected
+    shop.send([Record(None, "3.2", noon(4))])
+    if window == "last:3":  # Older baskets move up.
+        assert shop.before() == (3, {"a": 2, "b": 1, "ab": 0})
+        shop.send([Record(None, "3.1", noon(4))])
+    assert shop.before() == (total, {"a": a, "b": b, "ab": 0})
+    shop.restart()
+    assert shop.before() == (total, {"a": a, "b": b, "ab": 0})
 
 
-def test_a_cancellation_that_came_after_its_day_settled_does_nothing_in_a_replay_either():
+def test_a_cancellation_that_comes_after_its_day_has_settled_still_counts():
     shop = Shop((0, 1), window="daily", keep_periods=1)
     for day in range(-4, 4):
         shop.send([Record("a", f"{day}.{n}", noon(day)) for n in range(3)])
@@ -124,15 +82,17 @@ def test_a_cancellation_that_came_after_its_day_settled_does_nothing_in_a_replay
         shop.stay_quiet(6)
         shop.now += DAY
     shop.send([Record(None, "3.0", noon(3), partition=1)])
-    assert shop.reports["all"].manifest.previous_transactions == 3
-    shop.restore_from(shop.driver.view.trim())
-    assert shop.reports["all"].manifest.previous_transactions == 3
+    assert shop.running().manifest.previous_transactions == 2
+    shop.restart()
+    assert shop.running().manifest.previous_transactions == 2
 
 
 @pytest.mark.parametrize("window", ["last:3", "last:24h", "daily"])
-def test_a_view_that_begins_on_a_trimmed_log_compares_with_no_part_of_a_window(window):
+def test_a_view_that_begins_after_a_deletion_compares_with_no_part_of_a_window(window):
     shop = Shop(window=window)
-    shop.restore(View(shop.settings, Origin(counts_from=noon(0) + 1)))
+    shop.sell(noon(0), "a")
+    shop.delete(Expiry(shop.now, kept_from=noon(0) + 1))
+    shop.restart(window=window, exclude=["z"])
     found = []
     for day, baskets in enumerate(["a", "a a a", "a a a"]):
         shop.sell(noon(day) + HOUR, baskets)
@@ -156,58 +116,12 @@ def test_keeping_more_periods_offers_none_that_was_let_go():
     shop = Shop(window="daily", keep_periods=1)
     for day in range(5):
         shop.sell(noon(day), "a a b")
-    trim, shop.settings = shop.driver.view.trim(), counting(window="daily", keep_periods=9)
-    shop.restore_from(trim)
+    shop.checkpoint()
+    shop.delete(shop.unneeded())
+    shop.restart(window="daily", keep_periods=9)
     for day in 5, 6:
         shop.sell(noon(day), "a a b")
     assert shop.by_day("a") == {day: [2, 3] for day in range(3, 7)}
-
-
-@pytest.mark.parametrize(
-    ("name", "source", "previous", "first_day"),
-    [
-        ("daily", "trim", [None, 4, 4, 4], 3),
-        ("daily", "checkpoint", [None, 4, 4, 4], 4),
-        ("span", "trim", [None, 4, 4, 4], 5),
-        ("span", "checkpoint", [None, 4, 4, 4], 5),
-        ("count", "trim", [None, 4, 4, 4], 6),
-        ("count", "checkpoint", [None, 4, 4, 4], 6),
-        ("landmark", "checkpoint", [None] * 4, 6),
-    ],
-)
-def test_what_was_stored_without_a_past_opens_and_claims_none(name, source, previous, first_day):
-    def sell(day):
-        shop.now = noon(day)
-        shop.send([Record(one, f"{day}{one}", noon(day)) for one in ("ab", "abc", "a", "b")])
-
-    shop = Shop(window=OLD_WINDOWS[name])
-    for day in range(4):
-        sell(day)
-    if source == "trim":
-        shop.restore_from(Trim.decode((STORED / f"trim-2-{name}.bin").read_bytes()))
-    else:
-        path = STORED / f"checkpoint-2-{name}.zip"
-        shop.restore(checkpoint.load(partial(View, shop.settings), path, "log", range(99)).view)
-    found = [shop.before()[0]]
-    for day in range(4, 7):
-        sell(day)
-        found.append(shop.before()[0])
-    assert found == previous
-    assert shop.before()[1]["ab"] == (None if name == "landmark" else 2)
-    assert shop.by_day("a") == {day: [3, 4] for day in range(first_day, 7)}
-
-
-def test_times_lie_on_disk_and_come_back_from_a_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(times, "MOST_IN_MEMORY", 1_000)
-    shop = Shop()
-    shop.restore(View(shop.settings, directory=tmp_path / "scratch"))
-    for day in range(5):
-        shop.sell(noon(day), "ab b " * 300)
-    assert len(list((tmp_path / "scratch").glob("*.times"))) == 2
-    path = tmp_path / "checkpoint"
-    assert checkpoint.save(shop.driver.view, path, "log")
-    shop.restore(checkpoint.load(partial(View, shop.settings), path, "log", range(99)).view)
-    assert shop.by_day("a") == {day: [300, 600] for day in range(5)}
 
 
 def test_items_that_left_both_windows_are_forgotten(monkeypatch):
@@ -218,4 +132,31 @@ def test_items_that_left_both_windows_are_forgotten(monkeypatch):
         if batch >= 3:
             counts = shop.before()[1]
             assert (counts["a"], counts[f"{(batch - 1) // 2}"]) == (40, 20 * (1 - batch % 2))
-    assert shop.driver.view.scopes["all"].current.wide.miner.stats().items < 300
+    assert all(one.miner.stats().items < 300 for one in shop.view.scopes["all"].all_held())
+
+
+@pytest.mark.parametrize("window", ["daily", "last:24h"])
+def test_a_line_for_a_basket_that_has_left_corrects_the_window_before(window):
+    shop = Shop(window=window)
+    for day in range(2):
+        shop.send([line(f"{day}.{n}", "ab"[day], time=noon(day)) for n in range(3)])
+    assert shop.before() == (3, {"b": 0})
+    shop.send([line("0.0", "b", time=noon(1))])
+    assert shop.before() == (3, {"b": 1})
+    assert shop.by_day("b") == {0: [1, 3], 1: [3, 3]}
+
+
+def test_a_basket_that_comes_back_into_the_last_so_many_counts_once():
+    shop = Shop(window="last:3")
+    shop.send([line(str(n), "a", time=noon(0)) for n in range(5)])
+    shop.send([line("0", "b", time=noon(0))])
+    assert shop.before() == (2, {"a": 2, "b": 0, "ab": 0})
+    assert shop.by_day("a") == {0: [5, 5]}
+
+
+def test_a_view_that_starts_from_now_counts_no_earlier_basket_and_says_so():
+    shop = Shop(options={"from_arrival": TODAY + HOUR << ARRIVAL_BITS}, window="daily")
+    shop.sell(noon(0), "a a")
+    shop.now += HOUR
+    shop.sell(noon(0) + 1, "b")
+    assert (shop.held(), shop.running().manifest.counts_from) == ("b", noon(0) + 1)

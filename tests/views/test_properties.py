@@ -97,7 +97,9 @@ class Inspection:
     def check_finals(self, name, view, every):
         """Each closed period that is kept has a final, and that is current."""
         window, reports = view.settings.windowing, self.instance.reports[name].values()
-        finals = {(r.manifest.scope, r.manifest.window_start): r for r in reports if r.manifest.final}
+        finals = {
+            (r.manifest.scope, r.manifest.window_start): r for r in reports if r.manifest.final
+        }
         sold = {(one.scope, period_of(one.time, window)) for one in every if one.time < AHEAD}
         length, kept_from = LENGTHS[window.window], self.books.counted_from
         if self.keeping == "needed":

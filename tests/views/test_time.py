@@ -7,7 +7,7 @@ import pytest
 from itemstream.log.entry import NO_TIME
 from itemstream.log.watermarks import WatermarkTracker
 from itemstream.settings.window import WindowSettings
-from itemstream.views.windows.kinds import window_of
+from itemstream.views.windows import window_of
 from tests.views.logs import (
     DAY,
     HOUR,
@@ -19,6 +19,7 @@ from tests.views.logs import (
     Record,
     at,
     events_of,
+    feed,
 )
 
 
@@ -52,29 +53,41 @@ def test_windows_follow_the_local_clock(window, zone, time, start, hours):
     assert list(expiries) == [rules.period(end).end, end, end, start]
 
 
-def test_a_day_closes_when_its_grace_is_over_and_later_records_are_set_aside():
+def test_a_day_closes_when_its_grace_is_over_and_later_records_revise_it():
     pipeline = Pipeline(window="daily", grace="1h")
     pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + DAY + HOUR - 1))
     pipeline.send(run_of("b", MONDAY))
     assert (pipeline.finals, pipeline.held()) == ({}, "xyz")
-    applied = pipeline.send(run_of("xyz", MONDAY + DAY + HOUR) + run_of("c", MONDAY))
-    assert pipeline.finals == {("all", MONDAY): "ab"}
-    assert (applied.late, applied.closed[0][1].late) == (1, 1)
-    assert pipeline.view.scopes["all"].current.late == 0
-    [late] = pipeline.send(run_of("de", MONDAY)).after_settling
-    assert (late.bounds.start, late.records) == (MONDAY, 2)
+    pipeline.send(run_of("xyz", MONDAY + DAY + HOUR) + run_of("c", MONDAY))
+    assert pipeline.finals == {("all", MONDAY): "abc"}
+    pipeline.send(run_of("de", MONDAY))
+    assert (pipeline.finals, pipeline.late) == ({("all", MONDAY): "abcde"}, 0)
+    assert [(one.revision, one.late) for one in pipeline.manifests if one.final] == [(1, 0), (2, 0)]
+
+
+def test_a_record_older_than_all_that_is_kept_is_late_and_revises_nothing():
+    pipeline = Pipeline(window="daily", keep_periods=1)
+    for day in range(4):
+        pipeline.send(run_of("abc", MONDAY + day * DAY + HOUR))
+    pipeline.send()  # A day is let go once the final that is compared with it is out.
+    closings = list(pipeline.closings)
+    assert (pipeline.send(run_of("d", MONDAY + DAY)).late, pipeline.closings) == (1, closings)
+    assert pipeline.send(run_of("d", MONDAY + 2 * DAY)).late == 0
+    assert pipeline.finals["all", MONDAY + 2 * DAY] == "abcd"
 
 
 def test_a_final_snapshot_comes_from_the_model_that_was_kept_current():
     pipeline = Pipeline(window="weekly")
     pipeline.send(run_of("abc", MONDAY))
-    miner = pipeline.view.scopes["all"].miner
+    scope = pipeline.view.scopes["all"]
+    held, week = scope.held, scope.bounds
     pipeline.send(run_of("xyz", MONDAY + 7 * DAY))
     pipeline.send(run_of("d", MONDAY))  # Within the grace, when the next week is the current one.
     Intake.send(pipeline, run_of("xyz", MONDAY + 8 * DAY))
-    [(_, state)] = pipeline.view.apply(pipeline.log).closed
-    assert state.miner is miner
-    summary = miner.catch_up()
+    feed(pipeline.store, pipeline.log, pipeline.driver)
+    [final] = scope.periods([week])
+    assert final.held is held
+    summary = held.miner.catch_up()
     assert (summary.stepped, summary.rescanned, summary.transactions) == (True, False, 4)
 
 
@@ -121,24 +134,27 @@ def test_a_sparse_live_stream_runs_out_also_after_old_data():
     assert pipeline.held() == ""
 
 
-def test_an_outage_upstream_gives_a_corrected_final_for_a_week_but_not_for_ever():
+def test_an_outage_upstream_gives_a_corrected_final_while_the_day_is_kept():
     pipeline = Pipeline((0, 1), now=MONDAY + HOUR, window="daily")
     pipeline.send(run_of("abc", MONDAY) + run_of("abc", MONDAY, 1))
-    for days, late in (1, 0), (6.9, 0), (7.1, 1):
+    for days in 1, 6.9, 7.1:
         pipeline.now += int(days * DAY)
         pipeline.stay_quiet()
-        assert pipeline.send(run_of("d", MONDAY + MINUTE, 1)).late == late
+        assert pipeline.send(run_of("d", MONDAY + MINUTE, 1)).late == 0
         pipeline.stay_quiet()
-    assert pipeline.closings == [("all", MONDAY)] * 3
-    assert pipeline.finals == {("all", MONDAY): "aabbccdd"}
+    assert pipeline.closings == [("all", MONDAY)] * 4
+    assert pipeline.finals == {("all", MONDAY): "aabbccddd"}
 
 
-def test_a_span_takes_what_lies_within_it_unless_a_grace_is_set():
-    records = run_of("xyz", MONDAY) + run_of("a", MONDAY - HOUR) + run_of("b", MONDAY - DAY)
-    for grace, held in (None, "axyz"), ("1h", "axyz"), ("59m", "xyz"), ("0", "xyz"):
-        pipeline = Pipeline(window="last:24h", grace=grace)
-        assert pipeline.send(records).late == len(records) - len(held)
-        assert pipeline.held() == held
+@pytest.mark.parametrize("grace", [None, "1h", "59m", "0"])
+def test_a_span_takes_what_lies_within_it_whatever_the_grace(grace):
+    pipeline = Pipeline(window="last:24h", grace=grace)
+    pipeline.send(run_of("xyz", MONDAY))
+    records = run_of("a", MONDAY - DAY + 1) + run_of("b", MONDAY - DAY)
+    assert pipeline.send(records + run_of("c", MONDAY - 2 * DAY)).late == 1
+    last = pipeline.manifests[-1]
+    assert (pipeline.held(), last.span_start) == ("axyz", MONDAY - DAY + 1)
+    assert last.previous_transactions == 1
 
 
 def shop_week(rng):
@@ -172,7 +188,7 @@ def test_a_backlog_drained_one_partition_at_a_time_gives_the_live_results():
     backlog.stay_quiet()
     assert len(live.finals) >= 7
     assert {key: held for key, held in backlog.finals.items() if held} == live.finals
-    assert backlog.late == live.late > 10
+    assert backlog.late == live.late == 0
 
 
 @pytest.mark.parametrize("window", ["daily", "last:24h"])
@@ -185,12 +201,11 @@ def test_one_record_far_in_the_future_does_not_empty_the_window(window, stray):
     assert not pipeline.finals
 
 
-def test_many_records_from_the_future_are_set_aside_and_hold_nothing_in_the_log():
+def test_many_records_from_the_future_are_set_aside():
     pipeline = Pipeline(window="last:1h")
     applied = pipeline.send(run_of("zzzzz", TODAY + 2 * DAY))
     pipeline.send(run_of("abc", TODAY))
-    assert (applied.late, applied.ahead, pipeline.held()) == (5, 5, "abc")
-    assert pipeline.view.trim().start > 0
+    assert (applied.late, pipeline.manifests[-1].late, pipeline.held()) == (5, 5, "abc")
 
 
 def test_a_till_with_a_fast_clock_cannot_move_time_past_its_kafka_timestamps():
@@ -208,7 +223,7 @@ def test_a_quiet_stream_closes_its_day_by_the_wall_clock():
     pipeline.now = MONDAY + DAY + 15 * MINUTE
     pipeline.stay_quiet(6)
     assert (pipeline.finals, pipeline.held()) == ({("all", MONDAY): "a"}, "")
-    assert pipeline.view.scopes["all"].current.bounds.start == MONDAY + DAY
+    assert pipeline.view.scopes["all"].bounds.start == MONDAY + DAY
 
 
 def test_a_quiet_stream_lets_a_span_run_out():
@@ -301,6 +316,7 @@ def test_a_new_owner_without_its_state_neither_reopens_a_day_nor_keeps_one_open(
     pipeline = Pipeline(window="daily")
     pipeline.send(run_of("a", MONDAY) + run_of("xyz", MONDAY + 2 * DAY))
     pipeline.tracker = WatermarkTracker(5, {0: None}, pipeline.now)
-    assert pipeline.send(run_of("b", MONDAY)).late == 1
+    pipeline.send(run_of("b", MONDAY))
+    assert (pipeline.finals, pipeline.held()) == ({("all", MONDAY): "ab"}, "xyz")
     pipeline.stay_quiet()
-    assert list(pipeline.finals.values()) == ["a", "xyz"]
+    assert list(pipeline.finals.values()) == ["ab", "xyz"]

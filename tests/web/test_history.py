@@ -2,20 +2,18 @@
 
 import pytest
 
-from itemstream.output.driver import Round, ViewDriver
-from itemstream.views.view import View
-from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Intake, Record, at, counting
+from tests.views.instance import Instance
+from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, at, counting
 
 
 def serve(site, *batches, **settings):
-    intake, driver = Intake(), ViewDriver(View(counting(**{"min_count": 3} | settings)))
-    driver.go_live()
+    shop = Instance({"main": counting(**{"min_count": 3} | settings)})
     for batch in batches:
-        intake.send(batch)
-        driver.apply(intake.log)
-        for draft in driver.drafts("all", Round(0)):
-            site.latest.publish(*draft, driver.timeline("all"))
-    return intake, driver
+        shop.send(batch)
+        shop.read()
+        for _, draft in shop.publish():
+            site.latest.publish(*draft, shop.drivers["main", 0].view.timeline("all"))
+    return shop
 
 
 def points(reply):
@@ -80,9 +78,9 @@ def test_a_date_far_ahead_does_not_push_the_real_days_out(site):
 
 
 def test_it_answers_as_of_the_published_snapshot(site):
-    intake, driver = serve(site, [Record("a", str(n), MONDAY) for n in range(50)])
-    intake.send([Record(None, "1", MONDAY), Record("a", "new", MONDAY + DAY)])
-    driver.apply(intake.log)
+    shop = serve(site, [Record("a", str(n), MONDAY) for n in range(50)])
+    shop.send([Record(None, "1", MONDAY), Record("a", "new", MONDAY + DAY)])
+    shop.read()
     assert points(site.ask("history", item="a")) == [(50, 50)]
 
 

@@ -123,14 +123,14 @@ def _entry(
         position += length * width
     if version < VERSION:
         _from_earlier_version(version, head, columns, key)
-    if columns and "arrivals" not in columns:
-        columns["arrivals"] = (timestamp << ARRIVAL_BITS) + np.arange(len(columns["times"]))
     # A column is never passed over, since it may change what the others mean.
     if unknown := columns.keys() - _COLUMNS:
         raise LogFormatError(
             f"The log holds a record with {min(unknown)!r}, which this itemstream does not know. "
             "Upgrade it to the release that wrote the record."
         )
+    if columns and "arrivals" not in columns:
+        columns["arrivals"] = (timestamp << ARRIVAL_BITS) + np.arange(len(columns["times"]))
     watermarks = tuple(Watermark(*one) for one in head["watermarks"])
     return LogEntry(_events(columns) if columns else None, watermarks)
 

@@ -160,10 +160,8 @@ class ViewDriver:
             final = self.finals.published(scope.name, selection.bounds)
             if final and final.is_own and final.contents is None:  # Of an earlier release.
                 mined = selection.held.miner.snapshot()
-                if (mined.transactions, mined.listing.digest()) == (
-                    final.transactions,
-                    final.digest,
-                ):
+                is_as_large = mined.transactions == final.transactions
+                if is_as_large and mined.listing.digest() == final.digest:
                     selection.held.close(mined.listing)
                     continue
             yield self.draft(scope.name, selection, shared, 1 + (final.revision if final else 0))

@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
     rows: Longs  # That of the event with its content, or NONE if only its time has changed.
     times: Longs
     arrivals: Longs
-    retracted: int  # How many stood before, and no longer do.
+    retracted: int  # How often one of the records took out an id that stood.
 
 
 class Ids(Groups):
@@ -71,17 +71,18 @@ class Ids(Groups):
             touched += self._in_scopes(tombstones, np.fromiter(known_scopes, np.int64))
         keys = np.unique(np.concatenate(touched))
         offsets, rows = self._records_of(keys)
-        winners, times, since = decide(offsets, self.members.rows[rows], self._has_time_path).T
+        news_from = records[0, ARRIVAL]
+        decided = decide(offsets, self.members.rows[rows], self._has_time_path, news_from)
+        winners, times, since, retractions = decided.T
         table = self.keys.rows
         before = table[keys, SINCE]
-        changed = np.flatnonzero(
-            (since != before) | ((times != table[keys, KEY_TIME]) & (since >= 0))
-        )
+        is_redated = (times != table[keys, KEY_TIME]) & (since != NONE)
+        changed = np.flatnonzero((since != before) | is_redated)
         changed = changed[np.argsort(since[changed], kind="stable")]
         table[keys, KEY_TIME], table[keys, SINCE] = times, since
         stands = since[changed] != NONE
         own = np.where(stands, np.maximum(rows[winners[changed]] - first, NONE), NONE)
-        retracted = int(np.count_nonzero(~stands))
+        retracted = int(retractions.sum())
         return Outcome(keys[changed], stands, own, times[changed], since[changed], retracted)
 
     def older(self, expiry: Expiry) -> Flags:
@@ -96,9 +97,8 @@ class Ids(Groups):
         keys = self.keys.rows
         is_tombstone = keys[:, KEY_SCOPE] == ANY_SCOPE
         if len(tombstones := np.flatnonzero(doomed & is_tombstone)):
-            doomed[tombstones] = ~np.isin(
-                keys[tombstones, HIGH], keys[~doomed & ~is_tombstone, HIGH]
-            )
+            staying = keys[~doomed & ~is_tombstone, HIGH]
+            doomed[tombstones] = ~np.isin(keys[tombstones, HIGH], staying)
         return doomed
 
     def forget(self, doomed: Flags) -> Longs:
@@ -148,20 +148,21 @@ def _records(events: Events, scopes: Longs, contents: Longs, baskets: Longs | in
 
 
 @kernel
-def decide(offsets: Longs, records: Longs, has_time_path: bool) -> Longs:
-    """Give each id's winning record, its time, and the arrival since which it has had the winner's
-    content. That is NONE if the id is retracted. The records' stamps are changed.
+def decide(offsets: Longs, records: Longs, has_time_path: bool, news_from: int) -> Longs:
+    """Give each id's winning record, its time, the arrival since which it has had the winner's
+    content (NONE if it is retracted), and how often the records that arrived from `news_from` took
+    it out. The records' stamps are changed.
 
     The highest version wins, and then the record that was sent last. A retraction without a
     version takes out each version that was first sent before it.
     """
-    outcomes = np.empty((len(offsets) - 1, 3), np.int64)
+    outcomes = np.zeros((len(offsets) - 1, 4), np.int64)
     for each in range(len(outcomes)):
         start, stop = offsets[each], offsets[each + 1]
         winner = first_sent = retraction = since = NONE
         for row in range(start, stop):
             _keep_partition_order(records, start, row)
-            version = records[row, VERSION]
+            version, stood = records[row, VERSION], since != NONE
             if records[row, RETRACTS] and version == NO_VERSION:
                 if retraction == NONE or _is_later(records, row, retraction):
                     retraction = row
@@ -181,6 +182,7 @@ def decide(offsets: Longs, records: Longs, has_time_path: bool) -> Longs:
                 or (retraction != NONE and _is_later(records, retraction, first_sent))
             ):
                 since = NONE
+                outcomes[each, 3] += stood and records[row, ARRIVAL] >= news_from
             elif since == NONE:
                 since = records[row, ARRIVAL]
         dated_by = winner if has_time_path and since != NONE else NONE
@@ -191,6 +193,7 @@ def decide(offsets: Longs, records: Longs, has_time_path: bool) -> Longs:
 
 @kernel
 def _keep_partition_order(records: Longs, start: int, row: int) -> None:
+    """Raise a stamp that lies a little before the last one from the same input partition."""
     for earlier in range(row - 1, start - 1, -1):
         if records[earlier, SOURCE] == records[row, SOURCE]:
             if 0 < records[earlier, STAMP] - records[row, STAMP] <= 2 * SKEW_MS:

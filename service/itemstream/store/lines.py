@@ -36,6 +36,17 @@ class Lines(Groups):
     def __init__(self, directory: Path | None) -> None:
         super().__init__(QUANTITY + 1, directory)
 
+    def count_cancelled(self, keys: Longs, news_from: int) -> int:
+        """Count the baskets that had a line when they were first cancelled, from this arrival."""
+        offsets, rows = self.members_of(keys)
+        lines = self.members.rows[rows]
+        is_cancellation = lines[:, ITEM] == CANCELLATION
+        cancelled, begun = (
+            np.minimum.reduceat(np.where(flags, lines[:, ARRIVAL], FOREVER), offsets[:-1])
+            for flags in (is_cancellation, ~is_cancellation)
+        )
+        return int(np.count_nonzero((begun < cancelled) & (cancelled >= news_from)))
+
     def assemble(self, keys: Longs, items: Items, *, fold_case: bool) -> Assembled:
         """A basket has the time of its earliest line and the arrival of its newest."""
         offsets, rows = self.members_of(keys)
@@ -48,11 +59,9 @@ class Lines(Groups):
         self.keys.rows[keys, KEY_TIME] = np.where(times < FOREVER, times, cancelled)
         bought = Rows(offsets, lines[:, ITEM].astype(np.int32)).keep_items(has_item)
         bought = netted(items.folded(bought) if fold_case else bought, lines[has_item, QUANTITY])
-        is_oversized = np.add.reduceat(is_line, starts, dtype=np.int64) > MOST_LINES
-        is_oversized = (is_oversized | _too_heavy(Batch(items.names, bought))) & (
-            cancelled == FOREVER
-        )
-        kept = np.flatnonzero((bought.lengths > 0) & (cancelled == FOREVER) & ~is_oversized)
+        stands, counts = cancelled == FOREVER, np.add.reduceat(is_line, starts, dtype=np.int64)
+        is_oversized = stands & ((counts > MOST_LINES) | _too_heavy(Batch(items.names, bought)))
+        kept = np.flatnonzero(stands & (bought.lengths > 0) & ~is_oversized)
         kept = kept[np.argsort(arrivals[kept])]
         bought, scopes = bought.take(kept), self.keys.rows[keys[kept], KEY_SCOPE]
         baskets = NewBaskets(bought, arrivals[kept], times[kept], scopes, items.digests(bought))

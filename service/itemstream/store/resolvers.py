@@ -1,7 +1,7 @@
 """From records to baskets, for each of the three kinds of input, and back again to delete them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -140,9 +140,8 @@ class WithIds(Resolver):
     def take(self, events: Events, scopes: Longs) -> Resolved:
         items, table = self._contents.items, self._table
         sent = items.number(events.baskets)
-        sent = Rows(
-            *distinct_items(np.asarray(sent.offsets, np.int64), sent.items, len(items.names))
-        )
+        offsets = np.asarray(sent.offsets, np.int64)
+        sent = Rows(*distinct_items(offsets, sent.items, len(items.names)))
         outcome = self._ids.resolve(events, scopes, self._contents.scopes, items.digests(sent))
         keys = self._ids.keys.rows
         old = keys[outcome.keys, PLACE]
@@ -159,9 +158,10 @@ class WithIds(Resolver):
     def doomed_by(self, deletion: Deletion) -> Doomed:
         ids, keys = self._ids, self._ids.keys.rows
         if isinstance(deletion, Erasure):
-            doomed = _named(ids, deletion) | np.isin(keys[:, HIGH], id_hashes(deletion.ids)[:, 0])
+            is_theirs = np.isin(ids.members.rows[:, CUSTOMER], hashes_of(deletion.customers))
+            doomed = ids.with_any(is_theirs) | np.isin(keys[:, HIGH], id_hashes(deletion.ids)[:, 0])
         elif (doomed := ids.older(deletion)).any():
-            doomed &= ~np.append(self._newest(deletion.newest_kept), False)[keys[:, PLACE]]
+            doomed &= ~_at(self._newest(deletion.newest_kept), keys[:, PLACE])
         return Doomed(_NO_FLAGS, ids.without_needed_tombstones(doomed))
 
     def forget(self, doomed: Doomed) -> tuple[Sequence[Delta], Longs]:
@@ -187,23 +187,20 @@ class FromLines(Resolver):
     def take(self, events: Events, scopes: Longs) -> Resolved:
         names, lines = id_hashes(events.basket_ids or []), self._as_lines(events)
         is_cancellation = lines[:, ITEM] == CANCELLATION
-        plain = np.flatnonzero(is_cancellation | (not self._has_ids))
-        self._lines.add(names[plain], scopes[plain], added := lines[plain])
-        touched, retracted = [added[:, KEY]], 0
-        cancelled = np.unique(added[is_cancellation[plain], KEY])
-        retracted += int(np.count_nonzero(self._lines.keys.rows[cancelled, PLACE] != NONE))
-        if len(plain) < len(events):
-            if len(plain):
+        # Those without an id are for good, and go straight to their baskets.
+        unnamed = np.flatnonzero(is_cancellation | (not self._has_ids))
+        self._lines.add(names[unnamed], scopes[unnamed], added := lines[unnamed])
+        touched, retracted, news_from = [added[:, KEY]], 0, int(lines[0, ARRIVAL])
+        if len(unnamed) < len(events):
+            if len(unnamed):
                 rows = np.flatnonzero(~is_cancellation)
-                events, scopes, names, lines = (
-                    events.take(rows),
-                    scopes[rows],
-                    names[rows],
-                    lines[rows],
-                )
+                events = events.take(rows)
+                scopes, names, lines = scopes[rows], names[rows], lines[rows]
             outcome = self._resolve(events, scopes, names, lines)
             touched += self._replace(outcome, scopes, names, lines)
-            retracted += outcome.retracted
+            retracted = outcome.retracted
+        cancelled = np.unique(added[is_cancellation[unnamed], KEY])
+        retracted += self._lines.count_cancelled(cancelled, news_from)
         return self._assemble(np.concatenate(touched))._replace(retracted=retracted)
 
     def doomed_by(self, deletion: Deletion) -> Doomed:
@@ -214,8 +211,9 @@ class FromLines(Resolver):
             doomed = ids.older(deletion) & (places == NONE)
         else:
             whole, doomed = self._erased(deletion)
+        # A line and its id go together, whichever of the two was doomed.
         rows = whole[lines[:, KEY]] & (lines[:, ITEM] != REMOVED)
-        doomed |= np.append(rows, False)[places]
+        doomed |= _at(rows, places)
         rows[places[doomed & (places != NONE)]] = True
         return Doomed(rows, ids.without_needed_tombstones(doomed))
 
@@ -245,27 +243,22 @@ class FromLines(Resolver):
         items = self._contents.items.number(events.baskets)
         lines = np.zeros((len(events), QUANTITY + 1), np.int64)
         lines[:, ARRIVAL], lines[:, CUSTOMER] = events.arrivals, customers_of(events)
-        lines[:, TIME], lines[:, ITEM], lines[:, QUANTITY] = (
-            events.times,
-            NO_ITEM,
-            events.quantities,
-        )
+        lines[:, TIME], lines[:, QUANTITY] = events.times, events.quantities
+        lines[:, ITEM] = NO_ITEM
         lines[items.lengths > 0, ITEM] = items.items
         if events.retracts is not None:
             rows = np.flatnonzero(events.retracts).tolist()
-            lines[[row for row in rows if not (events.ids and events.ids[row])], ITEM] = (
-                CANCELLATION
-            )
+            unnamed = [row for row in rows if not (events.ids and events.ids[row])]
+            lines[unnamed, ITEM] = CANCELLATION
         return lines
 
     def _resolve(self, events: Events, scopes: Longs, names: Longs, lines: Longs) -> Outcome:
-        contents, has_item = self._contents, lines[:, ITEM] >= 0
-        items = Rows(np.arange(len(lines) + 1), lines[:, ITEM].astype(np.int32)).keep_items(
-            has_item
-        )
+        contents, own = self._contents, lines[:, ITEM].astype(np.int32)
+        items = Rows(np.arange(len(lines) + 1), own).keep_items(own >= 0)
         content = mixed(contents.items.digests(items) + names[:, 0]) + lines[:, QUANTITY]
         if contents.has_time_path:  # Otherwise a line that is sent again is only stamped again.
-            content = mixed(content) + lines[:, TIME]
+            # What an UNDATED time adds depends on when it came, and must not spoil a repeat.
+            content = mixed(content) + np.minimum(lines[:, TIME], UNDATED)
         return self._ids.resolve(events, scopes, contents.scopes, content, names[:, 0])
 
     def _replace(self, outcome: Outcome, scopes: Longs, names: Longs, lines: Longs) -> list[Longs]:
@@ -296,11 +289,8 @@ class FromLines(Resolver):
 
     def _erased(self, erasure: Erasure) -> tuple[Flags, Flags]:
         """Flag the baskets that any record ties to a customer, and every id that was in one."""
-        lines, keys, records = (
-            self._lines.members.rows,
-            self._lines.keys.rows,
-            self._ids.members.rows,
-        )
+        lines, keys = self._lines.members.rows, self._lines.keys.rows
+        records = self._ids.members.rows
         customers, named = hashes_of(erasure.customers), id_hashes(erasure.ids)[:, 0]
         # A basket's name and its scope, as one number.
         own = keys[:, HIGH] + keys[:, KEY_SCOPE]
@@ -319,12 +309,6 @@ def _sources(outcome: Outcome, old: Longs) -> tuple[Longs, Longs]:
     return np.flatnonzero(is_own), np.flatnonzero(outcome.stands & ~is_own & (old != NONE))
 
 
-def _named(ids: Ids, erasure: Erasure) -> Flags:
-    return ids.with_any(np.isin(ids.members.rows[:, CUSTOMER], hashes_of(erasure.customers)))
-
-
-def used_items(columns: Collection[Ints | Longs], names: int) -> Flags:
-    used = np.zeros(names, np.bool_)
-    for column in columns:
-        used[column[column >= 0]] = True
-    return used
+def _at(flags: Flags, rows: Longs) -> Flags:
+    """Give the flags of these rows, and False for NONE."""
+    return np.append(flags, False)[rows]

@@ -15,14 +15,7 @@ from itemstream.log.entry import NO_TIME, Deletion, Entries, Erasure, Expiry
 from itemstream.mining.rows import Longs, offsets_of
 from itemstream.store.baskets import SCOPE, TIME, BasketTable, Delta, Picks
 from itemstream.store.names import ANY_SCOPE, Items, hashes_of
-from itemstream.store.resolvers import (
-    Contents,
-    FromLines,
-    Plain,
-    Resolver,
-    resolver_for,
-    used_items,
-)
+from itemstream.store.resolvers import Contents, FromLines, Plain, Resolver, resolver_for
 
 _GROUP_SIZE = 1_500_000  # Items and records. Entries are cheaper to take together.
 
@@ -71,10 +64,8 @@ class Store:
         has_time_path: bool = True,
         directory: Path | None = None,
     ) -> None:
-        self.partition, self.state = (
-            partition,
-            state.model_copy(deep=True) if state else StoreState(),
-        )
+        self.partition = partition
+        self.state = state.model_copy(deep=True) if state else StoreState()
         self.labels: dict[str, str] = {}  # The newest name that the records have given each item.
         self.deleted: list[Deleted] = []  # For a checkpoint. Its writer takes them away.
         self.unfinished: list[Erasure] = []  # They must be logged again, once intake has caught up.
@@ -143,9 +134,8 @@ class Store:
     def _scopes_of(self, events: Events) -> Longs:
         names, places = factorize(events.scopes or [DEFAULT_SCOPE])
         codes = hashes_of(name or "" for name in names) * [name is not None for name in names]
-        self.scopes.update(
-            (code, name) for code, name in zip(codes.tolist(), names, strict=True) if name
-        )
+        pairs = zip(codes.tolist(), names, strict=True)
+        self.scopes.update((code, name) for code, name in pairs if name is not None)
         return codes[places] if events.scopes else codes.repeat(len(events))
 
     def _delete(self, offset: int, deletion: Deletion) -> Iterator[Changes]:
@@ -182,11 +172,13 @@ class Store:
             self.state.deleted_at = deletion.at
             self._note_missing(deltas[0].removed, by_scope=deletion.newest_kept > 0)
         yield Changes(self, [], deltas)
-        yield self._compact()._replace(has_deleted=True)
+        compaction = self._compact()
         self._drop_unused_names(self._resolver)
+        yield compaction._replace(has_deleted=True)
 
     @property
     def _is_wasteful(self) -> bool:
+        """A plain basket's row is all that tells of its record, so only a deletion drops it."""
         return self.table().is_wasteful and not isinstance(self._resolver, Plain)
 
     def _compact(self) -> Changes:
@@ -199,9 +191,8 @@ class Store:
             state.whole_from = int(times.max(initial=state.whole_from))
             return
         order = np.argsort(times)
-        for code, time in dict(
-            zip(gone[order, SCOPE].tolist(), times[order].tolist(), strict=True)
-        ).items():
+        latest = dict(zip(gone[order, SCOPE].tolist(), times[order].tolist(), strict=True))
+        for code, time in latest.items():
             name = self.scopes[code]
             state.scopes_whole_from[name] = max(time, state.scopes_whole_from.get(name, NO_TIME))
 
@@ -210,7 +201,9 @@ class Store:
         contents, columns = self._contents, resolver.item_columns()
         in_use = set(np.unique(resolver.scopes_in_use()).tolist()) - {ANY_SCOPE}
         contents.scopes = {code: name for code, name in self.scopes.items() if code in in_use}
-        used = used_items(columns, len(self.items.names))
+        used = np.zeros(len(self.items.names), np.bool_)
+        for column in columns:
+            used[column[column >= 0]] = True
         if 2 * used.sum() < len(used):
             numbers = offsets_of(used)
             for column in columns:

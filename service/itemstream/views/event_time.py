@@ -46,9 +46,8 @@ class EventTime(BaseModel):
             self.has_current, self.current_run = True, WITNESSES
         self.newest = max(self.newest, newest)
         self.advance(LogEntry(watermarks=watermarks), window)
-        if (
-            self.proposal and self.watermark == NO_TIME
-        ):  # No later watermark may come to confirm it.
+        # No later watermark may come to confirm a proposal.
+        if self.proposal and self.watermark == NO_TIME:
             self.watermark = min(self.proposal[0], max(one.time for one in watermarks))
 
     def advance(self, entry: LogEntry, window: Window) -> None:

@@ -51,6 +51,10 @@ class Held:
         self.skipped = 0  # Transactions that the miner never had, which `at` counts all the same.
         self._earlier: Earlier | None = None
 
+    @property
+    def last_number(self) -> int:
+        return self.skipped + self.miner.last_number
+
     def mine(self) -> Summary:
         self.is_mined = True
         return self.miner.catch_up()

@@ -94,20 +94,15 @@ class LastCountScope(_Sliding):
         added = added[np.argsort(added[:, ORDER], kind="stable")]
         self._revise_newest(added, removed)
         starts, orders = self._starts(), self._newest[:, ORDER]
-        passed = [
-            self._newest[slice(*_find(orders, sorted(pair)))]
-            for pair in zip(old_starts, starts, strict=True)
-        ]
-        passed = [
-            np.unique(np.concatenate(passed), axis=0)
-            if _overlap(*passed)
-            else np.concatenate(passed)
-        ]
-        stayed = passed[0][~np.isin(passed[0][:, ORDER], added[:, ORDER])]
-        picks = np.concatenate([removed, stayed, added])
-        old, new = (
-            np.searchsorted(each, picks[:, ORDER], "right") for each in (old_starts, starts)
+        # Of those that were there already, only the ones that a start has passed over move.
+        first, second = (
+            np.arange(*_find(orders, sorted(pair))) for pair in zip(old_starts, starts, strict=True)
         )
+        passed = self._newest[np.append(first, second[second > first.max(initial=-1)])]
+        stayed = passed[~np.isin(passed[:, ORDER], added[:, ORDER])]
+        picks = np.concatenate([removed, stayed, added])
+        old = np.searchsorted(old_starts, picks[:, ORDER], "right")
+        new = np.searchsorted(starts, picks[:, ORDER], "right")
         new[: len(removed)] = old[len(picks) - len(added) :] = _OUTSIDE
         self.held.skipped += int(np.count_nonzero(added[:, ORDER] < starts[1]))
         if len(self._newest) > 3 * self._capacity:
@@ -134,6 +129,7 @@ class LastCountScope(_Sliding):
         return [int(self._newest[-n, ORDER]) if n <= len(self._newest) else 0 for n in sizes]
 
     def _revise_newest(self, added: Picks, removed: Picks) -> None:
+        """Once retractions have used up those to spare, older baskets come from the store."""
         newest = self._newest
         oldest = newest[0, ORDER] if self._has_older else 0
         if len(gone := removed[removed[:, ORDER] >= oldest, ORDER]):
@@ -265,9 +261,8 @@ class CalendarScope(Scope):
         return f"{own}.{earlier}" if self._is_known(before) else own
 
     def is_whole(self, period: Bounds) -> bool:
-        return max(period.start, 0) >= max(
-            self._time.kept_from, self._selector.whole_from(self.name)
-        )
+        whole_from = self._selector.whole_from(self.name)
+        return max(period.start, 0) >= max(self._time.kept_from, whole_from)
 
     def is_closed(self, period: Bounds) -> bool:
         return period.end + self.calendar.grace <= self._time.closing
@@ -305,7 +300,3 @@ class CalendarScope(Scope):
 
 def _find(column: Longs, values: Iterable[int] | Longs) -> Longs:
     return np.searchsorted(column, np.asarray(values))
-
-
-def _overlap(earlier: Picks, later: Picks) -> bool:
-    return bool(len(earlier) and len(later) and earlier[-1, ORDER] >= later[0, ORDER])

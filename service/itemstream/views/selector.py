@@ -82,10 +82,8 @@ class Selector:
         times = [self._passed_over]
         for state in (store.state for store in self.stores.values()):
             own = state.scopes_whole_from
-            times += [
-                state.whole_from,
-                *([own.get(scope, NO_TIME)] if self.settings.by_scope else own.values()),
-            ]
+            times.append(state.whole_from)
+            times += [own.get(scope, NO_TIME)] if self.settings.by_scope else own.values()
         return max(times)
 
     def extent(self) -> tuple[int, int]:

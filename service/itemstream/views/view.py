@@ -12,6 +12,7 @@ from itemstream.input.events import DEFAULT_SCOPE
 from itemstream.log.cursor import UNDATED
 from itemstream.log.entry import FOREVER, NO_TIME, LogEntry, Watermark
 from itemstream.mining.items import folded
+from itemstream.mining.rows import Flags
 from itemstream.mining.summary import Summary
 from itemstream.settings.views import ViewSettings, digest_of, without_categories
 from itemstream.store.baskets import NO_PICKS, ORDER, SCOPE, TIME, Picks
@@ -85,9 +86,8 @@ class View:
         }
         if self.window.is_timed:
             newest = max(store.state.cursor.newest for store in stores)
-            self.time.catch_up(
-                newest, self._agreed(self._watermarks[stores[0].partition]), self.window
-            )
+            agreed = self._agreed(self._watermarks[stores[0].partition])
+            self.time.catch_up(newest, agreed, self.window)
         self.time.kept_from = min(self.time.kept_from, self.horizon)
         for name in shown:
             if settings.by_scope or name == DEFAULT_SCOPE:
@@ -168,16 +168,12 @@ class View:
         return True
 
     def state(self) -> ViewState:
-        capacity, held = (
-            self.settings.windowing.capacity,
-            {n: s.held for n, s in self.scopes.items()},
-        )
+        capacity = self.settings.windowing.capacity
+        scopes = {} if isinstance(self.window, Calendar) else self.scopes
         return ViewState(
             digest=self._digest,
             event_time=self.time.model_copy(deep=True),
-            last_numbers={}
-            if isinstance(self.window, Calendar)
-            else {name: one.skipped + one.miner.last_number for name, one in held.items()},
+            last_numbers={name: scope.held.last_number for name, scope in scopes.items()},
             needs_from=NO_TIME if self.waiting else FOREVER if capacity else self.time.kept_from,
             needs_newest=2 * (capacity or 0),
         )
@@ -236,6 +232,7 @@ class View:
         }
 
     def _route(self, store: Store, added: Picks, removed: Picks, applied: Applied) -> None:
+        """Hand each scope its changes. One that is not shown is counted, and may earn a place."""
         came, went = (self._by_scope(store, self.selector.visible(one)) for one in (added, removed))
         for name in came | went:
             self.heartbeat()
@@ -250,11 +247,8 @@ class View:
                 own = self.selector.select_all(scope.code) if had else own
                 self._tell(scope, own[np.argsort(own[:, ORDER], kind="stable")], NO_PICKS, applied)
             elif is_large:
-                applied.over_limit += (
-                    len(own)
-                    if name in self.waiting
-                    else min(len(own), self.sizes[name] - self._floor + 1)
-                )
+                past_floor = min(len(own), self.sizes[name] - self._floor + 1)
+                applied.over_limit += len(own) if name in self.waiting else past_floor
                 self.waiting.add(name)
             if has_place:
                 self._large.add(name)
@@ -269,23 +263,22 @@ class View:
                 applied.periods[scope.changed.pop()].add(scope.name)
 
     def _slide(self, old_watermark: int, removed: Picks, applied: Applied) -> None:
-        window = self.window
+        window, watermark = self.window, self.time.watermark
         if isinstance(window, LastSpan):
-            (a, b), (c, d) = window.starts(old_watermark), window.starts(self.time.watermark)
-            ranges = [(a, d)] if c >= b else [(a, c), (b, d)]
+            old, new = window.starts(old_watermark), window.starts(watermark)
+            # Each of the two starts passes over a range of time. After a leap, those overlap.
+            ranges = [(old[0], new[1])] if new[0] >= old[1] else zip(old, new, strict=True)
             passed = [removed, *(self.selector.select_all(ANY_SCOPE, *one) for one in ranges)]
             for name, picks in self._by_scope(None, np.concatenate(passed)).items():
                 if isinstance(scope := self.scopes.get(name), LastSpanScope):
                     applied.changed[name] += scope.slide(picks, old_watermark)
-        elif (
-            isinstance(window, Calendar) and window.period(old_watermark).end <= self.time.watermark
-        ):
+        elif isinstance(window, Calendar) and window.period(old_watermark).end <= watermark:
             for scope in self.calendar_scopes():
                 if scope.move_on():
                     applied.changed[scope.name] = []
 
     def _comparable(self) -> object:
-        """Give what decides, besides its own baskets, whether a scope has a window before."""
+        """Give what decides, besides its baskets, whether a scope has whole windows to show."""
         earliest = self.selector.extent()[0] if self.window.is_timed else FOREVER
         if isinstance(self.window, Calendar):
             return None if earliest == FOREVER else self.window.period(earliest)
@@ -293,7 +286,7 @@ class View:
             start, end = self.window.starts(self.time.watermark)
             whole_from = self.selector.whole_from("")
             return earliest < end, whole_from <= start, whole_from <= end
-        return None
+        return self.selector.whole_from("") > NO_TIME
 
     def _note_comparison(self, applied: Applied) -> None:
         old, self._comparison = self._comparison, self._comparable()
@@ -304,19 +297,17 @@ class View:
                 applied.periods[first_period].update(self.scopes)
 
     def _follow_compaction(
-        self, partition: int, kept: np.ndarray, purge: bool, applied: Applied
+        self, partition: int, kept: Flags, purge: bool, applied: Applied
     ) -> None:
         self.selector.follow_compaction(partition, kept)
         for name, scope in self.scopes.items():
             scope.follow_compaction(partition, kept)
             for held in scope.all_held() if purge else ():
                 held.purge()
-            applied.changed[
-                name
-            ] = []  # Its last snapshot keeps the old files until there is a new one.
-        if purge and len(self.labels) > 2 * sum(
-            len(one.labels) for one in self.selector.stores.values()
-        ):
+            # Its last snapshot keeps the old files until there is a new one.
+            applied.changed[name] = []
+        stores = self.selector.stores.values()
+        if purge and len(self.labels) > 2 * sum(len(store.labels) for store in stores):
             self.labels.clear()
-            for store in self.selector.stores.values():
+            for store in stores:
                 self._learn(store.labels)
