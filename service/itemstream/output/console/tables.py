@@ -166,7 +166,7 @@ def _finality(manifest: Manifest) -> str:
 
 
 def _heading(manifest: Manifest) -> str:
-    late = f" ({manifest.late:,} more came too late)" if manifest.late else ""
+    late = f" ({manifest.late:,} more dated too far ahead)" if manifest.late else ""
     previous = manifest.previous_transactions
     before = "" if previous is None else f", and {previous:,} in the window before"
     return f"{title(manifest)}: {counted(manifest.transactions, 'transaction')}{late}{before}"

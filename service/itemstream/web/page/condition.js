@@ -81,7 +81,7 @@ function limitsOf({ snapshot, view }) {
 
 function remarksOn({ late, level, unlisted_items: unlisted }) {
   return [
-    late && `${format.counted(late, "basket")} came too late to be counted.`,
+    late && `Left out: ${format.counted(late, "basket")} dated too far ahead.`,
     unlisted && `Not counted: ${format.counted(unlisted, "item")} with no ${format.words(level)}.`,
   ];
 }
