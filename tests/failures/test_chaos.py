@@ -30,11 +30,10 @@ KAFKAS_OWN_TIMEOUTS = {
 
 def report(chaos):
     deployment, names = chaos.deployment, chaos.deployment.names
-    aborted = [aborted_records(deployment, topic) for topic in (names.log, names.itemsets)]
     print(
         f"\n{len(chaos.struck)} faults, {len(chaos.traffic.sent):,} records, "
-        f"{len(deployment.records(names.snapshots)):,} snapshots, all exact. Aborted: "
-        f"{aborted[0]:,} log entries and {aborted[1]:,} itemset rows.\n\n"
+        f"{len(deployment.records(names.snapshots)):,} snapshots, all exact. "
+        f"{aborted_records(deployment, names.itemsets):,} itemset rows were aborted.\n\n"
         "| Fault | Times | Median wait, s | Longest wait, s |\n|---|--:|--:|--:|"
     )
     for kind, waits in sorted(chaos.waits().items()):

@@ -33,11 +33,11 @@ def test_every_topic_gets_three_replicas_and_needs_two(deployment, tmp_path):
     assert deployment.run("produce", baskets_file).returncode == 0
     deployment.serve().wait_until_ready()
 
-    own = [names.log, names.ledger, names.snapshots, names.rejected, *names.row_topics]
-    for topic in deployment.admin.describe_topics([names.input, *own]):
+    own = [names.log, names.kept, names.ledger, names.snapshots, names.rejected]
+    for topic in deployment.admin.describe_topics([names.input, *own, *names.row_topics]):
         assert {len(one["replica_nodes"]) for one in topic["partitions"]} == {3}, topic["name"]
         assert topic_config(deployment.admin, topic["name"])["min.insync.replicas"] == "2"
-    for compacted in names.ledger, names.snapshots:  # A broker may be away for a day.
+    for compacted in names.ledger, names.kept, names.snapshots:  # A broker may be away for a day.
         assert int(topic_config(deployment.admin, compacted)["delete.retention.ms"]) >= 86_400_000
 
 

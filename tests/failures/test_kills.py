@@ -3,7 +3,6 @@
 import itertools
 import os
 import random
-import shutil
 import signal
 import time
 from collections import Counter
@@ -13,28 +12,14 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client.offsets import first_offsets
 from tests.support.exactness import Witness
-from tests.support.faults import aborted_records, freeze_in_transaction
+from tests.support.faults import aborted_records, freeze_in_transaction, is_in_transaction
 from tests.support.traffic import ID_FLAGS, Traffic, baskets, revised_orders
 
 KILLS = int(os.environ.get("CHAOS_KILLS", "3"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 # A stage's name means inside one of its transactions. A short run takes only the first few.
 MOMENTS = ("miner", "random", "intake", "starting", "random")
-
-
-def damage(state_dir, how, rng):
-    checkpoints = list(state_dir.rglob("*.checkpoint"))
-    assert checkpoints
-    if how == "deleted":
-        shutil.rmtree(state_dir)
-    for path in checkpoints if how == "corrupted" else ():
-        data = bytearray(path.read_bytes())
-        if rng.random() < 0.5:
-            start = rng.randrange(len(data) - 200)
-            data[start : start + 200] = rng.randbytes(200)
-        else:
-            del data[rng.randrange(len(data)) :]
-        path.write_bytes(data)
+STAGES = "intake", "miner"
 
 
 def restores(instance):
@@ -46,17 +31,16 @@ def planned(moments):
     return itertools.islice(itertools.cycle(moments), KILLS)
 
 
-def until_both_stages_are_cut_short(deployment):
-    """A kill can miss its transaction, so a stage with no aborted record is struck again."""
+def until_both_stages_are_cut_short(cut_short):
+    """A kill can miss its transaction, so a stage that was not cut short is struck again."""
     yield from planned(MOMENTS)
-    for stage, topic in ("intake", deployment.names.log), ("miner", deployment.names.itemsets):
+    for stage in STAGES:
         for _ in range(3):
-            if aborted_records(deployment, topic):
-                break
-            yield stage
+            if not cut_short[stage]:
+                yield stage
 
 
-def kill_again_and_again(deployment, witness, orders, moments, **flags):
+def kill_again_and_again(deployment, witness, orders, moments, cut_short, **flags):
     rng, struck = random.Random(SEED), Counter()
     deployment.create_input()
     instance = deployment.serve(
@@ -67,13 +51,12 @@ def kill_again_and_again(deployment, witness, orders, moments, **flags):
     lag = {"min.compaction.lag.ms": "86400000"}
     snapshots = ConfigResource(ConfigResourceType.TOPIC, deployment.names.snapshots, lag)
     deployment.admin.alter_configs([snapshots])
-    fates = itertools.cycle(["kept", "corrupted", "deleted"])
     with Traffic(deployment, orders) as traffic:
         witness.wait_for_snapshots_by(instance)
-        for moment, fate in zip(moments, fates, strict=False):
+        for moment in moments:
             saves = "itemstream_checkpoint_duration_seconds_count"
             instance.wait_for(lambda name=saves: instance.metric(name), "a checkpoint")
-            if moment in ("miner", "intake"):
+            if moment in STAGES:
                 freeze_in_transaction(deployment, instance, moment)
             elif moment == "starting":
                 instance.stop()
@@ -83,38 +66,36 @@ def kill_again_and_again(deployment, witness, orders, moments, **flags):
                 time.sleep(rng.uniform(0, 1))
             instance.kill()
             assert instance.process.returncode == -signal.SIGKILL, instance.log
-            damage(instance.state_dir, fate, rng)
+            cut_short.update(one for one in STAGES if is_in_transaction(deployment, one))
             instance.start()
             witness.wait_for_snapshots_by(instance)
-            assert restores(instance) == {"checkpoint" if fate == "kept" else "log"}, fate
-            struck.update([moment, fate])
+            assert restores(instance) == {"checkpoint"}
+            struck[moment] += 1
     witness.assert_exact(traffic.sent)
-    topics = deployment.names.log, deployment.names.itemsets
-    aborted = [aborted_records(deployment, topic) for topic in topics]
+    log = TopicPartition(deployment.names.log, 0)
+    assert first_offsets(deployment.admin, [log])[log] > 0
     assert deployment.run("verify").returncode == 0
     print(
         f"\nKills {dict(struck)}: {len(traffic.sent):,} records, "
         f"{len(deployment.rows(deployment.names.snapshots)):,} snapshots, all exact; "
-        f"aborted records still in the log and the itemsets topic: {aborted}"
+        f"transactions cut short: {dict(cut_short)}"
     )
-    return aborted
 
 
 def test_a_landmark_loses_nothing_and_repeats_nothing(deployment):
-    moments = until_both_stages_are_cut_short(deployment)
-    aborted = kill_again_and_again(deployment, Witness(deployment), baskets(SEED), moments)
-    assert all(aborted), "The kills should have cut transactions short in both stages."
+    moments = until_both_stages_are_cut_short(cut_short := Counter())
+    kill_again_and_again(deployment, Witness(deployment), baskets(SEED), moments, cut_short)
+    assert cut_short.keys() == set(STAGES)
+    assert aborted_records(deployment, deployment.names.itemsets)
 
 
 def test_ids_and_a_sliding_window_survive_on_a_trimmed_log(deployment):
-    witness = Witness(deployment, capacity=200)
     kill_again_and_again(
         deployment,
-        witness,
+        Witness(deployment, capacity=200),
         revised_orders(SEED),
         planned(MOMENTS[3:] + MOMENTS[:3]),
+        Counter(),
         **ID_FLAGS,
         log_partitions=1,
     )
-    log = TopicPartition(deployment.names.log, 0)
-    assert first_offsets(deployment.admin, [log])[log] > 0

@@ -16,6 +16,7 @@ TEA = Order(("tea",))
 LOSSES = {
     "all": ["*"],
     "log and manifests": [".log-0", ".snapshots-0"],
+    "checkpoint": [".log.kept-0"],
     "positions": [".ledger-1"],
     "manifests": [".snapshots-0"],
 }
@@ -70,6 +71,13 @@ def test_a_partition_that_has_lost_history_stops_it(after_a_lost_disk, loss):
         assert "Kafka has lost records" in refusal(deployment)
 
 
+def test_a_lost_checkpoint_stops_it(after_a_lost_disk):
+    with after_a_lost_disk["checkpoint"] as deployment:
+        message = refusal(deployment)
+        assert deployment.names.kept in message
+        assert "itemstream reset" in message
+
+
 def test_the_loss_of_everything_stops_it_and_after_a_reset_ids_still_rise(after_a_lost_disk):
     with after_a_lost_disk["all"] as deployment:
         message = refusal(deployment)
@@ -96,7 +104,7 @@ def test_rows_that_outlive_their_whole_history_are_not_given_ids_again(deploymen
     before = first_new_manifest(deployment)
     deployment.instances[0].stop()
     assert f"{names.log} has 1 replica" in deployment.instances[0].log
-    for topic in names.log, names.ledger, names.snapshots:
+    for topic in names.log, names.kept, names.ledger, names.snapshots:
         deployment.delete_topic(topic)
 
     assert first_new_manifest(deployment).snapshot_id > before.snapshot_id

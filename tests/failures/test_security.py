@@ -144,7 +144,7 @@ def test_the_service_ends_with_one_clear_line_when_refused(secured, deployment, 
 
 def test_each_role_does_its_work_over_scram_and_tls_with_only_its_acls(secured, deployment):
     names = deployment.names
-    for role in "service", "show", "verify", "reset", "produce", "preview":
+    for role in "service", "show", "verify", "erase", "reset", "produce", "preview":
         secured.add_user(role, acls_of(role, f"User:{role}", names))
 
     def run(command, *arguments, user=None):
@@ -153,13 +153,15 @@ def test_each_role_does_its_work_over_scram_and_tls_with_only_its_acls(secured, 
 
     password_file = deployment.folder / "password"
     password_file.write_text(PASSWORD + "\n")
-    witness = Witness(deployment, capacity=200)  # A window has the service trim its log as well.
+    witness = Witness(deployment, capacity=200)
     deployment.create_input(partitions=1)
     instance = deployment.serve(
         **witness.flags,
         **secured.scram_flags("service"),
         sasl_password_file=password_file,
         checkpoint_seconds=0.5,
+        customer_path="customer",
+        erase_within="20s",
         log_level="debug",
     ).wait_until_ready()
     log = TopicPartition(names.log, 0)
@@ -168,6 +170,10 @@ def test_each_role_does_its_work_over_scram_and_tls_with_only_its_acls(secured, 
         instance.wait_for(lambda: first_offsets(deployment.admin, [log])[log], "a trim")
     witness.assert_exact(traffic.sent)
     assert len(deployment.rows(names.rejected)) == 1
+    for arguments in ["--customer", "ann", "--yes", "--wait"], ["--status"]:
+        done = run("erase", *arguments)
+        assert done.returncode == 0, done.stderr
+    assert not deployment.rows(names.rejected)
     assert instance.metric("itemstream_recoveries_total") == 0
     assert_holds_no_secret(instance.log + instance.get("/metrics")[1])
     instance.stop()
@@ -177,7 +183,7 @@ def test_each_role_does_its_work_over_scram_and_tls_with_only_its_acls(secured, 
     for command, *arguments in ["show"], ["verify"], ["produce", basket], ["preview"]:
         done = run(command, *arguments)
         assert done.returncode == 0, done.stderr
-    for command in ["verify"], ["reset", "--yes"]:
+    for command in ["verify"], ["erase", "--customer", "ann", "--yes"], ["reset", "--yes"]:
         denied = run(*command, user="show")
         assert denied.returncode == 1
         assert "Kafka denies this user" in denied.stderr

@@ -31,11 +31,11 @@ def test_an_instance_that_wakes_after_a_takeover_commits_nothing_stale(deploymen
             lambda: frozen.metric("itemstream_recoveries_total", stage=stage), "it to be fenced"
         )
         frozen.wait_until_ready()
+        topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
+        assert aborted_records(deployment, topic)  # Before a stop trims them from the log.
         successor.stop()
         witness.wait_for_snapshots_by(frozen)
     witness.assert_exact(traffic.sent)
-    topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
-    assert aborted_records(deployment, topic)
 
 
 def test_countries_move_as_one_instance_becomes_three_and_then_one(deployment):

@@ -124,11 +124,6 @@ def test_thirty_thousand_one_off_scopes_neither_shut_out_a_store_nor_stop_trimmi
     check(service.snapshot(50, "north"), baskets(records[-50:]))
     log = TopicPartition(deployment.names.log, 0)
     service.wait_for(lambda: first_offsets(deployment.admin, [log])[log], "a trim")
-    ledger = deployment.names.ledger
-    service.wait_for(
-        lambda: any(one.key.endswith(b"/main/1") for one in deployment.records(ledger)),
-        "a trim that carries them all, and so takes a second record",
-    )
     assert len(reader.manifests()) == 21
     assert service.metric("records_over_scope_limit_total", view="main") == 0
     verified(deployment)

@@ -1,7 +1,6 @@
 """Line events through the real broker and the real registry."""
 
 import json
-import shutil
 from collections import defaultdict
 
 import pandas
@@ -52,15 +51,14 @@ def test_complete_journey_as_shuffled_avro_lines_by_store_and_for_the_chain_acro
         snapshot_seconds=2,
         checkpoint_seconds=2,
     )
-    for start, stop, source in (300_000, 500_000, "log"), (500_000, len(lines), "checkpoint"):
-        instance.wait_for(lambda: list(instance.state_dir.rglob("0.checkpoint")), "a checkpoint")
+    saves = "itemstream_checkpoint_duration_seconds_count"
+    for start, stop in (300_000, 500_000), (500_000, len(lines)):
+        instance.wait_for(lambda: instance.metric(saves), "a checkpoint")
         send(start, start + 100_000)
         instance.kill()
-        if source == "log":
-            shutil.rmtree(instance.state_dir)
         instance.start()
         send(start + 100_000, stop)
-        instance.wait_for_log(f"from the {source}")
+        instance.wait_for_log("from the checkpoint")
 
     bought = frame.groupby(["store", "basket", "product"])["quantity"].sum()
     baskets, stores = defaultdict(list), defaultdict(list)

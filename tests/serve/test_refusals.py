@@ -5,8 +5,10 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from itemstream.client import lean_fetch
+from itemstream.client.offsets import first_offsets, written_ends
 from itemstream.output.records import Gap
 from itemstream.serve import recovery
+from itemstream.serve.miner.upkeep import Upkeep
 from itemstream.tools.reset import reset
 
 
@@ -152,14 +154,43 @@ def test_a_wrongly_compacted_topic_is_refused_from_the_first_start(deployment, s
 
 
 def test_history_that_someone_else_removed_stops_it_even_with_a_checkpoint(
-    running, deployment, start
+    running, deployment, start, monkeypatch
 ):
+    log = TopicPartition(deployment.names.log, 0)
     running.stop()
-    deployment.admin.delete_records({TopicPartition(deployment.names.log, 0): 1})
-    assert "from offset 0 to at least 1, but it runs from 1" in start().refusal()
+    monkeypatch.setattr(Upkeep, "attend", lambda *_, **__: None)
+    deployment.send([["jam"]])
+    later = start(min_count=1)
+    later.snapshot(4)
+    later.stop()
+    needed = first_offsets(deployment.admin, [log])[log]
+    deployment.admin.delete_records(ends := written_ends(deployment.admin, [log]))
+    message = start().refusal()
+    assert f"from offset {needed} " in message
+    assert f"but it runs from {ends[log]} " in message
 
     deployment.delete_topic(deployment.names.ledger)
     assert "does not say what they mean" in start().refusal()
+
+
+def test_the_deletion_of_the_checkpoints_stops_it_until_a_reset(running, deployment, start, reader):
+    running.stop()
+    service = start(min_count=1).wait_until_ready()
+    deployment.delete_topic(deployment.names.kept)
+
+    for message in service.refusal(), start(accept_gaps=True).refusal():
+        assert deployment.names.kept in message
+        assert "itemstream reset" in message
+    assert [one.transactions for one in reader.manifests()] == [3]
+
+    reset(reader, 30, lambda: None)
+    start(min_count=1).snapshot(3)
+
+
+def test_checkpoints_that_kafka_could_drop_are_refused(running, deployment, start):
+    running.stop()
+    configure(deployment, deployment.names.kept, {"cleanup.policy": "compact,delete"})
+    assert f"{deployment.names.kept} has cleanup.policy=compact,delete" in start().refusal()
 
 
 def test_a_row_that_its_topic_refuses_stops_it_and_is_not_dropped(deployment, start, reader):

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import threading
 import time
 
@@ -12,6 +11,7 @@ from itemstream.client.connection import new_producer
 from itemstream.client.topics import describe_topic, topic_config
 from itemstream.demo.broker_local import free_port
 from itemstream.monitoring.health import StageHealth
+from itemstream.serve.miner.upkeep import Upkeep
 from tests.support import datasets
 
 
@@ -126,16 +126,17 @@ def test_start_from_latest_holds_for_the_first_start_only(deployment, start, che
 
 @pytest.mark.parametrize("source", ["checkpoint", "log"])
 def test_counts_and_the_change_feed_go_on_across_a_restart(
-    deployment, start, check, reader, tmp_path, source
+    deployment, start, check, reader, monkeypatch, source
 ):
     baskets = baskets_of(2, 200) + baskets_of(3, 400, "fghijklm")
     deployment.create_input(1)
     deployment.send(baskets[:200])
     first = start(min_support="5%")
     before = first.snapshot(200)
-    first.stop()
-    if source == "log":
-        shutil.rmtree(tmp_path / "state")
+    with monkeypatch.context() as patch:
+        if source == "log":  # As after a crash, which leaves no checkpoint.
+            patch.setattr(Upkeep, "attend", lambda *_, **__: None)
+        first.stop()
     deployment.send(baskets[200:])
     second = start(min_support="5%")
     after = second.snapshot(600)

@@ -6,13 +6,20 @@ def test_a_dead_process_s_scratch_files_go_and_a_live_one_s_stay(tmp_path):
     dead.mkdir(parents=True)
     (dead / "history").touch()
     first = StateFolder(tmp_path, "itemsets")
-    first.checkpoint("main", 0).touch()
     second = StateFolder(tmp_path, "itemsets")
     assert (dead.exists(), first.scratch.exists(), second.scratch.exists()) == (False, True, True)
 
     first.close()
     second.close()
-    assert list((tmp_path / "itemsets").iterdir()) == [first.checkpoint("main", 0)]
+    assert not list((tmp_path / "itemsets").iterdir())
+
+
+def test_an_earlier_releases_checkpoints_go(tmp_path):
+    (tmp_path / "itemsets" / "view-week").mkdir(parents=True)
+    for name in "0.checkpoint", "view-week/0.checkpoint":
+        (tmp_path / "itemsets" / name).touch()
+    StateFolder(tmp_path, "itemsets").close()
+    assert not list((tmp_path / "itemsets").iterdir())
 
 
 def test_a_folder_that_cannot_be_made_is_no_error(tmp_path):

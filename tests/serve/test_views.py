@@ -2,16 +2,18 @@
 
 import json
 import random
-import shutil
 import urllib.parse
 from collections import defaultdict
+from contextlib import closing
 from functools import partial
 
 import pytest
 from kafka import TopicPartition
 
 from itemstream.client.offsets import first_offsets, written_ends
+from itemstream.ledger.checkpoints import Checkpoints
 from itemstream.ledger.names import Names
+from itemstream.log.routing import log_partition_of
 from itemstream.tools.reader import Reader, newest
 from itemstream.tools.reset import reset
 from tests.support import datasets, oracle
@@ -139,32 +141,39 @@ def test_a_main_view_that_stops_counting_by_scope_no_longer_shows_its_stores(
     assert [one.scope for one in newest(reader.manifests())] == ["all"]
 
 
-def test_the_log_is_trimmed_as_far_as_every_view_allows_and_a_later_one_says_from_when_it_counts(
-    deployment, start, check, tmp_path
+def test_what_no_view_needs_is_deleted_and_a_later_one_says_from_when_it_counts(
+    deployment, start, check
 ):
+    def has_deleted(store):
+        number = log_partition_of(store, 4)
+        with closing(Checkpoints(deployment.settings, deployment.admin, number)) as checkpoints:
+            return checkpoints.newest().store.deleted_at
+
     records = sales(1000)
+    by_store = {store: [one for one in records if one["store"] == store] for store in STORES}
     deployment.create_input(1)
     deployment.send(records)
-    settings = {"window": "last:5", "batch_size": 50, "checkpoint_seconds": 0.2, **SCOPED, **TIMED}
-    views = {"chain": {"by_scope": False, "window": "last:300"}}
+    settings = {"window": "last:5", "batch_size": 50, **SCOPED, **TIMED}
+    views = {"chain": {"by_scope": False, "window": "last:30"}}
     service = start(views=views, **settings)
-    service.wait_for(lambda: sum(map(bool, log_offsets(deployment, first_offsets))) >= 3, "trims")
     service.wait_for(lambda: service.metric("transactions_total") == 1000, "all to be mined")
     service.stop()
+    service = start(views=views, checkpoint_seconds=0.2, **settings)
+    service.wait_for(lambda: all(map(has_deleted, STORES)), "old baskets to be deleted")
+    service.wait_for(lambda: sum(map(bool, log_offsets(deployment, first_offsets))) >= 3, "trims")
+    service.stop()
 
-    shutil.rmtree(tmp_path / "state")
     views |= {"ever": {"by_scope": False, "window": "landmark"}, "stores": {"window": "landmark"}}
     service = start(views=views, **settings).wait_until_ready()
-    chain = service.snapshot(300, view="chain")
-    check(chain, baskets(records[-300:]), count=3)
-    ever = service.wait_for(lambda: service.latest.manifests("ever").get("all"), "the new view")
-    kept = [record for record in records if record["at"] >= ever.counts_from]
-    assert (chain.counts_from, 300 <= len(kept) < 1000) == (None, True)
-    check(service.snapshot(len(kept), view="ever"), baskets(kept), count=3)
-    store = service.wait_for(lambda: service.latest.manifests("stores").get("north"), "north")
-    north = [record for record in records if record["store"] == "north"]
-    assert store.transactions >= sum(one["at"] >= store.counts_from for one in north) > 0
-    check(store, baskets(north[-store.transactions :]), count=3)
+    chain = service.snapshot(30, view="chain")
+    check(chain, baskets(records[-30:]), count=3)
+    assert chain.counts_from is None
+    # Each store keeps twice the longest window, for the comparison with the one before.
+    ever, north = service.snapshot(300, view="ever"), service.snapshot(60, "north", "stores")
+    check(ever, baskets(one for own in by_store.values() for one in own[-60:]), count=3)
+    assert ever.counts_from == max(own[-61]["at"] for own in by_store.values()) + 1
+    check(north, baskets(by_store["north"][-60:]), count=3)
+    assert north.counts_from == by_store["north"][-61]["at"] + 1
     assert "This view counts from 2011-" in verified(deployment, "ever")
 
 

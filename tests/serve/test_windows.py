@@ -1,7 +1,6 @@
 """Windows on the real broker: time from a backlog, final snapshots, and trimming the log."""
 
 import random
-import shutil
 from collections import defaultdict
 
 from kafka import TopicPartition
@@ -13,7 +12,7 @@ FIRST_DAY = 19_000 * DAY
 
 
 def test_a_backlog_that_arrives_a_partition_at_a_time_gives_each_day_one_exact_final(
-    deployment, start, reader, check, caplog
+    deployment, start, reader, check
 ):
     rng = random.Random(1)
     days, partitions = defaultdict(list), defaultdict(list)
@@ -41,18 +40,16 @@ def test_a_backlog_that_arrives_a_partition_at_a_time_gives_each_day_one_exact_f
 
     deployment.send([{"at": FIRST_DAY, "items": ["a"]}], partition=0)
     service = start(min_count=5, **settings)
-    service.wait_for(lambda: finals()[0].late == 1, "the late record to be counted")
-    assert [(one.revision, one.late) for one in finals()] == [(2, 1), (1, 0), (1, 0), (1, 0)]
-    check(finals()[0], days[FIRST_DAY], count=5)
-    assert "1 records in" in caplog.text
+    service.wait_for(lambda: finals()[1].revision == 2, "the next day's comparison to follow")
+    assert [(one.revision, one.late) for one in finals()] == [(2, 0), (2, 0), (1, 0), (1, 0)]
+    check(finals()[0], [*days[FIRST_DAY], ["a"]], count=5)
+    assert finals()[1].previous_transactions == len(days[FIRST_DAY]) + 1
     service.stop()
     start(min_count=5, **settings).snapshot(0)
-    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 5
+    assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 6
 
 
-def test_the_log_is_trimmed_behind_a_sliding_window_and_still_restores_it(
-    deployment, start, check, tmp_path
-):
+def test_the_log_is_trimmed_behind_a_sliding_window_and_still_restores_it(deployment, start, check):
     rng = random.Random(2)
     orders = [{"id": number, "items": rng.sample("abcdefg", 3)} for number in range(520)]
     baskets = [order["items"] for order in orders]
@@ -65,7 +62,6 @@ def test_the_log_is_trimmed_behind_a_sliding_window_and_still_restores_it(
     service.wait_for(lambda: first_offsets(deployment.admin, [log])[log] >= 12, "a trim")
     service.stop()
 
-    shutil.rmtree(tmp_path / "state")
     deployment.send(orders[480:])  # The first twenty are repeats.
     service = start(**settings)
     service.wait_for(lambda: service.metric("transactions_total") == 20, "the rest to be mined")

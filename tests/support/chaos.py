@@ -93,7 +93,8 @@ class Chaos:
             self.instances = [deployment.serve(**self._flags, checkpoint_seconds=5) for _ in "ab"]
             for instance in self.instances:
                 instance.wait_until_ready()
-            deployment.configure(deployment.names.ledger, _CLEANING)
+            for topic in deployment.names.ledger, deployment.names.kept:
+                deployment.configure(topic, _CLEANING)
             time_to_record = {"min.compaction.lag.ms": "90000"}
             deployment.configure(deployment.names.snapshots, _CLEANING | time_to_record)
             stack.enter_context(deployment.recording())

@@ -1,10 +1,18 @@
 """Holds all that a deployment ever committed to the oracle."""
 
 import json
-from collections import Counter, OrderedDict, defaultdict, deque
-from itertools import chain
+from collections import Counter, defaultdict, deque
+from contextlib import closing
+from itertools import chain, groupby, islice
+from operator import itemgetter
 
-from itemstream.log.codec import decode
+from kafka import errors
+
+from itemstream.client.offsets import stable_ends
+from itemstream.client.topics import describe_topic
+from itemstream.errors import StaleError
+from itemstream.ledger.checkpoints import Checkpoint, Checkpoints
+from itemstream.store.names import sealed
 from itemstream.tools.reader import Reader, newest
 from tests.support import oracle
 from tests.support.traffic import Order
@@ -16,7 +24,7 @@ class Stores:
 
     def __init__(self, capacity=None, orders=()):
         self.capacity = capacity
-        self.held = defaultdict(OrderedDict)
+        self.held = defaultdict(dict)  # Every standing basket, by its arrival.
         for order in orders:
             self.take(order)
 
@@ -29,17 +37,27 @@ class Stores:
         if held.get(key) != basket:
             held.pop(key, None)
             held[key] = basket
-            if self.capacity and len(held) > self.capacity:
-                held.popitem(last=False)
+
+    def window(self, store):
+        return list(islice(reversed(self.held[store].values()), self.capacity))
 
     def answer(self, store, min_support, min_count, max_size):
         """Give n, the threshold, and each frequent set's count and flags."""
-        baskets = self.held[store].values()
+        baskets = self.window(store)
         least = oracle.min_count(len(baskets), min_support, min_count)
         frequent = oracle.frequent(baskets, least, max_size)
         closed, maximal = oracle.closed(frequent), oracle.maximal(frequent)
         rows = {one: (count, one in closed, one in maximal) for one, count in frequent.items()}
         return len(baskets), least, rows
+
+    def gives(self, store, answer, thresholds):
+        """Compare with an answer, by the cheap parts first."""
+        size, _, rows = answer
+        if size != min(len(self.held[store]), self.capacity or size + 1):
+            return False
+        singles = {item: row[0] for one, row in rows.items() if len(one) == 1 for item in one}
+        counts = Counter(chain(*self.window(store)))
+        return singles.items() <= counts.items() and answer == self.answer(store, **thresholds)
 
 
 def stated(manifest, rows):
@@ -133,33 +151,58 @@ class Witness:
         return grouped
 
     def _assert_answers_to_the_log(self, manifests, answers, sent):
-        """The log holds the input once, and each snapshot is exact at the offset that it names."""
-        unread = defaultdict(deque)
-        for record in self.deployment.records(self.names.log):
-            orders = _orders_in(decode(record.value).events)
-            unread[record.partition].extend((record.offset, order) for order in orders)
-        logged = [order for log in unread.values() for _, order in log]
-        assert _census(logged) == _census(sent), "The log has lost or repeated records."
-        stores = defaultdict(Stores)
+        """The checkpoints and the log hold the input once, and each snapshot is exact."""
+        count = describe_topic(self.deployment.admin, self.names.log).partitions
+        histories = [self._history(number, sent) for number in range(count)]
+        held = (order for _, kept, log in histories for order in chain(kept, *log.values()))
+        assert _census(held) == _census(sent), "Records were lost or repeated."
+        claims = [[] for _ in histories]
         for manifest, answer in zip(manifests, answers, strict=True):
-            log, held = unread[manifest["log_partition"]], stores[manifest["log_partition"]]
-            while log and log[0][0] < manifest["log_offset"]:
-                held.take(log.popleft()[1])
-            assert answer == held.answer(manifest["scope"], **self.thresholds), _identity(manifest)
+            claims[manifest["log_partition"]].append((manifest["log_offset"], manifest, answer))
+        for history, own in zip(histories, claims, strict=True):
+            self._assert_partition_is_exact(*history, sorted(own, key=itemgetter(0)))
+
+    def _assert_partition_is_exact(self, position, kept, log, claims):
+        """A checkpoint has its records' order but not their offsets. So all snapshots at one
+        earlier offset must answer to one beginning of it, no shorter than the last one's."""
+        stores, kept, offsets = Stores(), deque(kept), deque(log)
+        for offset, group in groupby(claims, itemgetter(0)):
+            while kept and offset >= position:
+                stores.take(kept.popleft())
+            while offsets and offsets[0] < offset:
+                for order in log[offsets.popleft()]:
+                    stores.take(order)
+            answers = [(manifest["scope"], answer) for _, manifest, answer in group]
+            while not all(stores.gives(*pair, self.thresholds) for pair in answers):
+                assert kept, f"The snapshots at offset {offset} are not exact: {answers}"
+                stores.take(kept.popleft())
+
+    def _history(self, partition, sent):
+        """Give the checkpoint's position, its orders, and the log's later ones by offset."""
+        deployment = self.deployment
+        ids = {sealed(one.id): one.id for one in sent if one.store is None}
+
+        def read():
+            with closing(Checkpoints(deployment.settings, deployment.admin, partition)) as reader:
+                head = reader.newest() or Checkpoint()
+                end = stable_ends(deployment.admin, [reader.log])[reader.log]
+                try:
+                    entries = reader.entries(head.position, end)
+                    log = {offset: list(_orders_in(one.events, ids)) for offset, one in entries}
+                    parts = [_orders_in(one, ids) for one in reader.records(head.segments)]
+                except (StaleError, errors.OffsetOutOfRangeError):
+                    return None
+                return head.position, list(chain(*parts)), log
+
+        return eventually(read, "a checkpoint that the log goes on from")
 
     def _assert_answers_to_the_input(self, manifests, answers, sent):
-        """A window trims its log, so find each snapshot in turn among its scope's past states."""
+        """A window deletes old baskets, so find each snapshot among its scope's past states."""
         pasts = defaultdict(lambda: (Stores(self.capacity), iter(sent)))
         for manifest, answer in zip(manifests, answers, strict=True):
             scope = manifest["scope"]
             stores, orders = pasts[scope]
-            singles = {
-                item: row[0] for one, row in answer[2].items() if len(one) == 1 for item in one
-            }
-            while not (
-                singles.items() <= Counter(chain(*stores.held[scope].values())).items()
-                and answer == stores.answer(scope, **self.thresholds)
-            ):
+            while not stores.gives(scope, answer, self.thresholds):
                 order = next((one for one in orders if one.store in (scope, None)), None)
                 assert order, f"{_identity(manifest)} is the answer to no part of the input."
                 stores.take(order)
@@ -185,11 +228,13 @@ def _assert_changes_lead_on(manifests, answers, changes):
         last[manifest["scope"]] = manifest, lists
 
 
-def _orders_in(events):
+def _orders_in(events, unsealed):
+    """A checkpoint has only a hash of a tombstone's id."""
     for row, items in enumerate(events.baskets.transactions() if events else ()):
         retracts = events.ids and events.retracts[row]
         store = events.scopes[row] if events.scopes else "all"
-        yield Order(None if retracts else items, store, events.ids and events.ids[row])
+        name = events.ids and events.ids[row]
+        yield Order(None if retracts else items, store, unsealed.get(name, name))
 
 
 def _census(orders):

@@ -17,25 +17,24 @@ def open_transactions(deployment, stage):
     return [one for one in ids if one.startswith(f"{deployment.names.group_id}.{stage}.")]
 
 
+def is_in_transaction(deployment, stage):
+    """Tell whether a stage has written records that it has not yet asked to commit."""
+    topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
+    admin, partitions = deployment.admin, partitions_of(deployment, topic)
+    stable = stable_ends(admin, partitions)
+    return written_ends(admin, partitions) != stable and bool(open_transactions(deployment, stage))
+
+
 def freeze_in_transaction(deployment, instance, stage):
     """SIGSTOP the only instance while its intake or its miner has uncommitted records written."""
-    topic = deployment.names.log if stage == "intake" else deployment.names.itemsets
-
-    def has_uncommitted_records():
-        partitions = partitions_of(deployment, topic)
-        stable = stable_ends(deployment.admin, partitions)
-        return written_ends(deployment.admin, partitions) != stable
-
-    def is_open():
-        return has_uncommitted_records() and open_transactions(deployment, stage)
 
     def caught():
         if not open_transactions(deployment, stage):
             return False
         instance.send_signal(signal.SIGSTOP)
-        if is_open():
+        if is_in_transaction(deployment, stage):
             time.sleep(0.3)  # A commit that was already on its way would end it after all.
-            if is_open():
+            if is_in_transaction(deployment, stage):
                 return True
         instance.send_signal(signal.SIGCONT)
         return False
