@@ -9,7 +9,7 @@
 set -euf
 
 usage() {
-    echo "Usage: $0 service|show|verify|reset|produce|preview PRINCIPAL [kafka-acls.sh options]" >&2
+    echo "Usage: $0 service|show|verify|erase|reset|produce|preview PRINCIPAL [options]" >&2
     exit 2
 }
 
@@ -24,6 +24,7 @@ for view in "" ${VIEWS:-}; do
     snapshots="$snapshots $topic.snapshots"
 done
 rows="$itemsets $rules $changes $dropped"
+history="$output.log $output.log.kept"
 
 # Each line: the kind of resource, how its names match, the operations, and the names.
 acls() {
@@ -32,9 +33,11 @@ acls() {
 topic            literal  Read,DescribeConfigs                    $input
 topic            literal  Create,Write,Alter,DescribeConfigs      $rows
 topic            literal  Create,Write,Alter,DescribeConfigs,Read $snapshots
+topic            literal  Read                                    $itemsets
 topic            literal  Create,Write,DescribeConfigs            $output.rejected
-topic            literal  Create,Write,Read,DescribeConfigs       $output.log $output.ledger
-topic            literal  Delete                                  $output.log
+topic            literal  Create,Write,Read,DescribeConfigs       $history $output.ledger
+topic            literal  AlterConfigs                            $history $output.rejected
+topic            literal  Delete                                  $output.log $output.rejected
 group            literal  Read                                    $group $group.miner
 transactional-id literal  Write                                   $group.ledger
 transactional-id prefixed Write                                   $group.intake. $group.miner.
@@ -48,12 +51,19 @@ END
     verify) cat <<END
 topic            literal  Read                                    $itemsets $rules $dropped
 topic            literal  Read                                    $snapshots
-topic            literal  Read                                    $output.log $output.ledger
+topic            literal  Read                                    $history $output.ledger
+END
+        ;;
+    erase) cat <<END
+topic            literal  Describe                                $input
+topic            literal  Read                                    $history $output.ledger
+topic            literal  Write                                   $output.log
+transactional-id prefixed Write                                   $group.ledger.erase.
 END
         ;;
     reset) cat <<END
 topic            literal  Read,Delete                             $snapshots
-topic            literal  Delete                                  $output.log
+topic            literal  Delete                                  $history
 topic            literal  Read,Write                              $output.ledger
 group            literal  Delete                                  $group $group.miner
 transactional-id literal  Write                                   $group.ledger
