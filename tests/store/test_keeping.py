@@ -126,7 +126,7 @@ def test_after_an_erasure_no_file_table_or_segment_holds_the_basket(
     assert len(stored(shop.stores[0])) == 80
 
 
-def test_a_tombstones_id_is_kept_only_as_a_hash_and_still_does_its_work(size):
+def test_a_tombstones_id_is_kept_only_as_a_hash_and_still_does_its_work():
     shop = Shop()
     shop.send([Record(None, "order 7", scope=None, sent=MONDAY + DAY), Record("a", "8")])
     shop.restart()

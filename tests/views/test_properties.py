@@ -1,6 +1,7 @@
 """One set of records in any order, with restores and deletions between, against plain books."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -48,6 +49,7 @@ def any_view(rng, window, keeping, **given):
         exclude=rng.choice([(), ("a",)]),
         fold_case=rng.random() < 0.4,
         level=level,
+        min_count=rng.choice([1, 1, 3]),
         **given,
     )
     return settings.with_categories(AISLES) if level else settings
@@ -86,7 +88,9 @@ class Inspection:
         self.check_drafts(self.instance.publish())
         for name, settings in self.instance.views.items():
             every, reports = self.books.baskets(settings), self.instance.reports[name]
-            assert self.keeping == "needed" or {one.scope for one in every} <= reports.keys()
+            sizes = Counter(one.scope for one in every)
+            large = {scope for scope, size in sizes.items() if size >= settings.mining.min_count}
+            assert self.keeping == "needed" or large <= reports.keys()
             for view in (one.view for key, one in self.instance.drivers.items() if key[0] == name):
                 for scope in view.scopes:
                     self.check_report(name, reports[scope], every)
@@ -110,7 +114,8 @@ class Inspection:
                 self.check_report(name, finals[scope, start], every, start - length >= kept_from)
 
     def check_report(self, name, report, every, compares=True):
-        manifest, window = report.manifest, self.instance.views[name].windowing
+        settings = self.instance.views[name]
+        manifest, window = report.manifest, settings.windowing
         own = [one for one in every if one.scope == manifest.scope]
         start = manifest.span_start if window.span_ms else manifest.window_start
         held, before = windows(own, window, start)
@@ -119,14 +124,16 @@ class Inspection:
             assert manifest.final
             return
         assert manifest.transactions == len(held)
-        rows = list(report.itemsets)
-        assert {frozenset(row.items): row.count for row in rows} == oracle.frequent(held, 1)
+        rows, expected = list(report.itemsets), oracle.frequent(held, settings.mining.min_count)
+        assert {frozenset(row.items): row.count for row in rows} == expected
         if not compares:
             return
         if manifest.previous_transactions is None:
             assert all(row.previous_count is None for row in rows)
-            assert not before or self.keeping == "retained" or manifest.final
-            assert not before or self.keeping in ("retained", "needed")
+            may_be_gone = self.keeping == "retained" or (
+                self.keeping == "needed" and manifest.final
+            )
+            assert not before or may_be_gone
         else:
             assert manifest.previous_transactions == len(before)
             for row in rows:
@@ -166,6 +173,7 @@ def run(window, kind, keeping, seed, folder, monkeypatch):
         has_time_path=has_time_path,
         directory=folder,
         is_retained=keeping == "retained",
+        small_scopes_shown=rng.choice([0, 9]),
     )
     books = Books(has_time_path=has_time_path)
     inspection, pending, sent = Inspection(instance, books, keeping), delivery(rng, orders), []
@@ -212,7 +220,8 @@ def run(window, kind, keeping, seed, folder, monkeypatch):
         if settings.windowing.is_calendar and keeping in ("all", "erased"):
             finals = (one.manifest for one in instance.reports[name].values() if one.manifest.final)
             counted = sum(one.transactions for one in finals)
-            assert counted == len(between(books.baskets(settings), 0, AHEAD))
+            shown = [one for one in books.baskets(settings) if one.scope in instance.reports[name]]
+            assert counted == len(between(shown, 0, AHEAD))
     instance.checkpoint()
     instance.restore()
     again = instance.publish()
