@@ -59,10 +59,15 @@ def starting_point(
         trims = OldTrims(generation, ledger.facts(), log.partition)
         if trims.start and first <= trims.start:
             checkpoint = trims.convert(checkpoints, end)
+    if checkpoint is None and first:
+        raise ItemstreamError(
+            f"{log.topic}[{log.partition}] begins at offset {first}, and {log.topic}.kept has no "
+            "checkpoint of what came before: a manual delete, retention or a broker's failure "
+            f"removed history from one of them. To count afresh, {START_OVER}."
+        )
     checkpoint = checkpoint or Checkpoint()
-    require_history(
-        log.topic, log.partition, range(checkpoint.position, checkpoint.position), first, end
-    )
+    needed = range(checkpoint.position, checkpoint.position)
+    require_history(log.topic, log.partition, needed, first, end)
     return checkpoint
 
 

@@ -32,9 +32,10 @@ _UNCOMPACTED = {"cleanup.policy": "delete"}
 _KEPT = _UNCOMPACTED | {"retention.ms": "-1", "retention.bytes": "-1"}
 _DURABLE = {"min.insync.replicas": str(SAFE_IN_SYNC), "unclean.leader.election.enable": "false"}
 _COMPACTED = {"cleanup.policy": "compact"}
-# These topics are read whole at every start, so old records must go soon. Commit markers stay for
-# a day: a broker that is away for longer can miss one, and then never ends that transaction.
-_KEPT_SMALL = {"segment.ms": "600000", "delete.retention.ms": "86400000"}
+# A broker that is away for longer can miss a commit marker, and then never ends that transaction.
+_MARKERS_KEPT = {"delete.retention.ms": "86400000"}
+# These topics are read whole at every start, so old records must go soon.
+_KEPT_SMALL = _MARKERS_KEPT | {"segment.ms": "600000"}
 
 
 class Topics:
@@ -72,7 +73,7 @@ class Topics:
 
     def ensure_kept(self, partitions: int) -> None:
         name = self._names.kept
-        self._grow(name, self._ensure(name, partitions, _COMPACTED), partitions)
+        self._grow(name, self._ensure(name, partitions, _COMPACTED | _MARKERS_KEPT), partitions)
 
     def pace_deletion(self, seconds: float, *, is_upgraded: bool) -> None:
         """Have the brokers close a file of records this often, as they clean only closed ones."""

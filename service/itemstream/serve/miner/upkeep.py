@@ -51,6 +51,7 @@ class _Chores:
     """Those of one log partition."""
 
     feed: Feed
+    looking: Timer  # For a deletion that is due.
     expiring: Timer
     purging: Timer
     pending: Job | None = None  # A checkpoint that waits for snapshots.
@@ -76,7 +77,6 @@ class Upkeep:
         self._step = settings.retention.step_seconds
         seconds = min(settings.service.checkpoint_seconds, self._step)
         self._checkpointing = Timer(seconds, due_now=False)
-        self._looking = Timer(min(1, self._step))
         self._chores: dict[int, _Chores] = {}
         self._log_starts: Offsets = {}
         self._closed = threading.Event()
@@ -89,7 +89,6 @@ class Upkeep:
     def attend(self, owned: dict[int, Feed], tasks: list[Task], *, is_last: bool = False) -> None:
         """Do what is due. Call it when no draft is under way."""
         is_due, began = is_last or self._checkpointing.ticks(), time.monotonic()
-        may_look = not is_last and self._looking.ticks()
         self._chores = {n: one for n, one in self._chores.items() if owned.get(n) is one.feed}
         for number, feed in owned.items():
             chores = self._chores.get(number) or self._take_over(number, feed)
@@ -99,15 +98,10 @@ class Upkeep:
                 self._begin_checkpoint(chores, own)
             if chores.running and (chores.running.done() or is_last):
                 self._finish(chores)
-            if chores.running:
-                continue
-            if chores.pending and all(task.restore.is_done and not task.awaited for task in own):
-                job, chores.pending = chores.pending, None
-                self._start(chores, job)
-            elif may_look and (deleting := self._deletion(chores)):
-                self._start(chores, deleting)
+            if not chores.running:
+                self._start_what_is_due(chores, own, is_last=is_last)
         if is_due:
-            self._checkpointing.postpone(20 * (time.monotonic() - began))
+            self._checkpointing.postpone(min(20 * (time.monotonic() - began), self._step))
             for (_, number), start in self._log_starts.items():  # Others write these checkpoints.
                 for store in {task.feeds[number].store for task in tasks if number in task.feeds}:
                     store.deleted = [one for one in store.deleted if one.offset >= start]
@@ -117,7 +111,8 @@ class Upkeep:
 
     def _take_over(self, number: int, feed: Feed) -> _Chores:
         seconds = min(_EXPIRY_SECONDS, self._step / 2)
-        chores = self._chores[number] = _Chores(feed, Timer(seconds), Timer(seconds))
+        chores = _Chores(feed, Timer(min(1, seconds)), Timer(seconds), Timer(seconds))
+        self._chores[number] = chores
         if feed.source == "checkpoint":  # It may tell of an erasure that is not done.
             self._start(chores, partial(self._read_head, chores))
         return chores
@@ -143,11 +138,23 @@ class Upkeep:
         ]
         metrics.ERASING_SINCE.set(min(times, default=0) / 1000)
 
-    def _start(self, chores: _Chores, job: Job) -> None:
+    def _start_what_is_due(self, chores: _Chores, tasks: list[Task], *, is_last: bool) -> None:
+        """Start both kinds of job together, so that neither can keep the other out."""
+        jobs = []
+        if not is_last and chores.looking.ticks() and (deleting := self._deletion(chores)):
+            jobs.append(deleting)
+        if chores.pending and all(task.restore.is_done and not task.awaited for task in tasks):
+            jobs.append(chores.pending)
+            chores.pending = None
+        if jobs:
+            self._start(chores, *jobs)
+
+    def _start(self, chores: _Chores, *jobs: Job) -> None:
         def run() -> None:
             self._watch.check_unchanged(self._names.log, self._names.kept)
             with self._open(chores.feed.store.partition) as checkpoints:
-                job(checkpoints)
+                for job in jobs:
+                    job(checkpoints)
 
         chores.running = self._worker.submit(run)
 
@@ -264,7 +271,7 @@ class Upkeep:
             return None
         began = time.monotonic()
         share = store.share_deleted_by(expiry)
-        chores.expiring.postpone(100 * (time.monotonic() - began))
+        chores.expiring.postpone(min(100 * (time.monotonic() - began), self._step))
         is_overdue = (now - state.deleted_at) / 1000 > 2 * self._step
         if share > (0 if is_overdue else _WORTH_DELETING):
             return partial(self._log, chores, expiry)
