@@ -11,6 +11,8 @@ from itemstream.client.connection import new_producer
 from itemstream.client.topics import describe_topic, topic_config
 from itemstream.demo.broker_local import free_port
 from itemstream.monitoring.health import StageHealth
+from itemstream.output.driver import ViewDriver
+from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.miner.upkeep import Upkeep
 from tests.support import datasets
 
@@ -164,6 +166,26 @@ def test_counts_and_the_change_feed_go_on_across_a_restart(
         )
     assert sets == listed(after) != listed(before)
     assert all(200 < row["at"] <= 600 for row in changes if row["kind"] == "maximal")
+
+
+def test_changes_begin_anew_if_the_last_rows_have_gone_with_their_topic(
+    deployment, start, check, monkeypatch
+):
+    deployment.create_input(1)
+    deployment.send([["tea"]])
+    first = start(min_count=1)
+    first.snapshot(1)
+    with monkeypatch.context() as patch:  # The next checkpoint is then ahead of the snapshot.
+        patch.setattr(Schedule, "due", lambda *_: [])
+        patch.setattr(ViewDriver, "unpublished", lambda _: set())
+        deployment.send([["jam"]])
+        first.wait_for(lambda: first.metric("transactions_total") == 2, "it to be mined")
+        first.stop()
+    deployment.delete_topic(deployment.names.itemsets)
+    manifest = start(min_count=1).snapshot(2)
+
+    check(manifest, [["tea"], ["jam"]], count=1)
+    assert manifest.changes_reset
 
 
 def test_new_thresholds_mine_the_kept_history_again(deployment, start, check):
