@@ -178,7 +178,11 @@ def test_the_scope_is_offered_only_if_stores_share_numbers():
         ),
         (
             AS_LINES | {"id_path": "line_no", "scope_path": "store", "cancel_where": ["qty=0"]},
-            f"{FOR_TILLS} --scope-path store {FOR_LINES} --cancel-where qty=0",
+            f"{FOR_TILLS} --scope-path store --cancel-where qty=0 {FOR_LINES}",
+        ),
+        (
+            {"scope_path": "store", "customer_path": "kind"},
+            f"{FOR_TILLS} --scope-path store --customer-path kind {FOR_LINES}",
         ),
         (
             {"basket_path": ["store", "receipt"], "timezone": "Europe/Paris"},

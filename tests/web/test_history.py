@@ -9,11 +9,15 @@ from tests.views.logs import DAY, HOUR, MONDAY, TODAY, Record, at, counting
 def serve(site, *batches, **settings):
     shop = Instance({"main": counting(**{"min_count": 3} | settings)})
     for batch in batches:
-        shop.send(batch)
-        shop.read()
-        for _, draft in shop.publish():
-            site.latest.publish(*draft, shop.drivers["main", 0].view.timeline("all"))
+        sell(site, shop, batch)
     return shop
+
+
+def sell(site, shop, batch):
+    shop.send(batch)
+    shop.read()
+    for _, draft in shop.publish():
+        site.latest.publish(*draft, shop.drivers["main", 0].view.timeline("all"))
 
 
 def points(reply):

@@ -5,14 +5,13 @@ import threading
 
 import pytest
 
-from itemstream.output.driver import Round
 from itemstream.output.latest import LatestReports
 from itemstream.settings.views import ViewsSettings
 from itemstream.web import windows
 from itemstream.web.served import Served, scope_word
 from tests.support import oracle
 from tests.views.logs import DAY, HOUR, MONDAY, Record, counting
-from tests.web.test_history import days, serve
+from tests.web.test_history import days, sell, serve
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def daily(new_site):
     def daily(*sold, **settings):
         settings = {"window": "daily", "min_count": 3} | settings
         site = new_site(served=Served({"main": counting(**settings)}))
-        return site, *serve(site, *days(*sold), **settings)
+        return site, serve(site, *days(*sold), **settings)
 
     return daily
 
@@ -31,7 +30,7 @@ def test_each_kept_window_equals_brute_force_and_is_compared_with_the_one_before
         [set(rng.sample("abcdefg"[day % 3 :], 3)) for _ in range(size)]
         for day, size in enumerate([50, 50, 60, 12, 0, 45, 50, 20])
     ]
-    site, *_ = daily(*(" ".join(map("".join, some)) for some in sold), keep_periods=6)
+    site, _ = daily(*(" ".join(map("".join, some)) for some in sold), keep_periods=6)
     rows = site.ask("windows")["rows"]
     assert [(row["start"] - MONDAY) // DAY for row in rows] == [7, 6, 5, 3, 2, 1]
     assert [row["is_current"] for row in rows] == [True] + [False] * 5
@@ -62,7 +61,7 @@ def test_each_kept_window_equals_brute_force_and_is_compared_with_the_one_before
 
 
 def test_an_earlier_window_has_its_own_items_and_suggestions(daily):
-    site, *_ = daily("xy xy xy z", "ab ab ab z")
+    site, _ = daily("xy xy xy z", "ab ab ab z")
     assert site.ask("goes-with", item="x", during="2011-03-07")["rows"][0]["consequent"] == ["y"]
     assert site.ask("goes-with", item="x")["rows"] == []
     counts = [
@@ -72,21 +71,18 @@ def test_an_earlier_window_has_its_own_items_and_suggestions(daily):
 
 
 def test_a_correction_shows_in_an_earlier_window(daily):
-    site, intake, driver = daily()
+    site, shop = daily()
     for record, count in (
         (Record("a", "1", MONDAY + HOUR), None),
         (Record("b", "2", MONDAY + DAY + HOUR), 1),
         (Record(None, "1", MONDAY + DAY + HOUR), 0),
     ):
-        intake.send([record])
-        driver.apply(intake.log)
-        for draft in driver.drafts("all", Round(0)):
-            site.latest.publish(*draft, driver.timeline("all"))
+        sell(site, shop, [record])
         assert count is None or site.ask("snapshot", during=MONDAY)["transactions"] == count
 
 
 def test_a_slow_window_holds_up_nothing_and_is_mined_once(daily, monkeypatch):
-    site, *_ = daily("a a a a", "b b b b")
+    site, _ = daily("a a a a", "b b b b")
     mine, calls, go = windows._mine, [], threading.Event()
     monkeypatch.setattr(windows, "WAIT_SECONDS", 0.01)
     monkeypatch.setattr(windows, "_mine", lambda *a: (calls.append(a), go.wait(60), mine(*a))[2])
@@ -98,11 +94,11 @@ def test_a_slow_window_holds_up_nothing_and_is_mined_once(daily, monkeypatch):
 
 
 def test_a_window_that_is_not_there_is_explained(daily):
-    site, *_ = daily("a")
+    site, _ = daily("a")
     assert site.ask("windows")["total"] == 1
     assert "/api/windows lists" in site.get("/api/rules", during="2020-01-01").json()["detail"]
     assert "not a time" in site.get("/api/rules", during="monday").json()["detail"]
-    site, *_ = daily("a", window="landmark")
+    site, _ = daily("a", window="landmark")
     assert site.ask("windows")["rows"] == []
     assert "have dates" in site.get("/api/rules", during=MONDAY).json()["detail"]
     assert site.get("/api/itemsets", sort="rising").status_code == 400

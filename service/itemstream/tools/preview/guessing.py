@@ -27,6 +27,7 @@ _KEPT = [
     ["cancel_where"],
     ["quantity_path"],
     ["label_path"],
+    ["customer_path"],
     ["time_path", "time_format"],
     ["timezone", "max_record_bytes", "max_basket_items", "max_item_length"],
 ]
