@@ -6,7 +6,9 @@ from itemstream.input.diagnosis import Diagnosis
 from itemstream.input.extractor import Extractor
 from itemstream.input.files.reading import read_events
 from itemstream.input.files.report import logger
+from itemstream.input.hints import IdHints
 from itemstream.settings.input import InputSettings
+from tests.views.logs import DAY, MONDAY, Record, events_of
 
 LINES = [
     {"order": n // 4, "n": n % 4, "id": n, "sku": f"s{n % 7}", "items": [f"s{n % 7}"]}
@@ -57,3 +59,13 @@ def test_ids_that_seem_misread_get_one_warning(written, caplog, records, options
     list(read_events(written("l.jsonl", b"\n".join(values), **options), 0))
     said = [one.message for one in caplog.records if one.name == logger.name]
     assert [words in one for one in said if "--id-path" in one] == [True] * bool(words)
+
+
+def test_ids_that_come_round_with_other_baskets_are_noticed_and_edits_are_not():
+    def hint(later):
+        hints, first = IdHints(), [Record("abc", str(n), MONDAY) for n in range(40)]
+        assert hints.observe(events_of(first)) is None
+        return hints.observe(events_of([Record(later, str(n), MONDAY + DAY) for n in range(40)]))
+
+    assert "add the till and the date to --id-path." in hint("axyz")
+    assert hint("abcd") is None

@@ -91,40 +91,42 @@ class _Reuses:
         self._lines_left = _WATCHED
 
     def observe(self, events: Events) -> str | None:
-        if not self._lines_left or events.basket_ids is None:
+        if not self._lines_left or not (names := events.basket_ids or events.ids):
             return None
-        names = events.basket_ids
         if room := _WATCHED_BASKETS - len(self._names):
             self._names.update(islice(dict.fromkeys(names), room))
         if self._names.isdisjoint(names):
             return None
         is_watched = np.fromiter(map(self._names.__contains__, names), np.bool_)
-        is_sale = (events.baskets.rows.lengths > 0) & (np.asarray(events.quantities) > 0)
+        is_sale = events.baskets.rows.lengths > 0
+        if events.quantities is not None:
+            is_sale &= events.quantities > 0
         lines = events.take(np.flatnonzero(is_watched & is_sale)[: self._lines_left])
         self._lines_left -= len(lines)
         self._compare(lines)
         is_common = len(self._reused) >= max(_ENOUGH, len(self._baskets) / 4)
-        warning = self._about_numbers() if is_common else None
+        warning = self._about_numbers(events) if is_common else None
         if warning or not self._lines_left:
             self._lines_left, self._baskets, self._reused = 0, {}, set()
         return warning
 
     def _compare(self, lines: Events) -> None:
-        """An item that a basket already has may be an edit or a repeat, however late it is."""
-        keys, times = _keys(lines, lines.basket_ids), lines.times.tolist()
-        for key, time, (item,) in zip(keys, times, lines.baskets.transactions(), strict=True):
+        """Items that a basket already has may be an edit or a repeat, however late they are."""
+        keys, times = _keys(lines, lines.basket_ids or lines.ids), lines.times.tolist()
+        for key, time, sold in zip(keys, times, lines.baskets.transactions(), strict=True):
             first, items = self._baskets.setdefault(key, (time, set()))
-            if item not in items and abs(time - first) >= _HOURS_APART * 3_600_000:
+            is_other = 2 * len(items.intersection(sold)) < len(set(sold))
+            if is_other and abs(time - first) >= _HOURS_APART * 3_600_000:
                 self._reused.add(key)
-            items.add(item)
+            items.update(sold)
 
-    def _about_numbers(self) -> str:
+    def _about_numbers(self, events: Events) -> str:
+        flags = "--basket-path, and to an --id-path that has the number"
         return (
             f"The numbers of baskets seem to be used again: {len(self._reused):,} of the first "
             f"{len(self._baskets):,} baskets, such as {brief(min(self._reused)[1])}, have items "
             f"{_HOURS_APART} hours or more apart, so different sales may count as one. If numbers "
-            "restart, add the till and the date to --basket-path, and to an --id-path that has "
-            "the number."
+            f"restart, add the till and the date to {flags if events.basket_ids else '--id-path'}."
         )
 
 
