@@ -86,6 +86,7 @@ def test_a_view_that_is_replaced_leaves_nothing_behind(
         raise errors.KafkaTimeoutError
 
     monkeypatch.setattr("itemstream.serve.catalog.LOOK_SECONDS", 0.05)
+    monkeypatch.setattr("itemstream.mining.history.segments.SEGMENT_WEIGHT", 64)  # To have files.
     table, claims = tmp_path / "products.csv", Ownership.claims
     write_table("spreads")
     deployment.create_input(1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kafka import errors
 
+from itemstream.client.failures import causes
 from itemstream.client.group import Assignment
 from itemstream.monitoring import metrics
 from itemstream.monitoring.health import StageHealth
@@ -107,10 +108,11 @@ class Partitions(dict[int, Owned]):
         except errors.KafkaError as error:
             if not is_passing(error):
                 raise
+            for cause in causes(error):  # Whoever keeps it would keep the unsent snapshots too.
+                cause.__traceback__ = None
             self.drop(number)
             self._failures[number] = failures = self._failures.get(number, 0) + 1
             pause = min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE_SECONDS)
-            # Until its producer has closed, that holds the error, and so the unsent snapshots.
             self._retry_at[number] = self._free_at = time.monotonic() + pause
             if number in (self._ownership.claims() or {}):
                 metrics.RECOVERIES.labels(self._stage.name).inc()
