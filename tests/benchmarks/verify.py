@@ -27,7 +27,7 @@ def main(size=10_000_000):
         instance = deployment.serve(min_support="0.1%", snapshot_seconds=10).wait_until_ready()
         for _ in range(size // BATCH):
             entry = LogEntry(events_of(rng.choices(retail, k=BATCH)))
-            for partition, value in pack([entry], 1, scoped=False).parts:
+            for partition, value in pack([entry], 1, 0, scoped=False):
                 deployment.producer.send(deployment.names.log, value, partition=partition).get()
         with Reader(deployment.settings) as reader:
             published = lambda: [one.transactions for one in reader.manifests()] == [size]  # noqa: E731

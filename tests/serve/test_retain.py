@@ -92,11 +92,10 @@ def test_old_baskets_leave_every_view_and_then_kafka(deployment, start, check, c
 
 def test_a_long_stream_of_lines_takes_no_more_room_as_it_goes_on(deployment, start, clock):
     deployment.create_input(1)
-    first, sizes = clock.now() - 30 * DAY, []
-    clock.ahead = -30 * DAY
-    service = start(retain="36h", id_path="line", **LINES, **SOON)
+    first, sizes = clock.now() - 8 * DAY, []
+    service = start(retain="10d", id_path="line", **LINES, **SOON)
     for day in range(6):
-        clock.ahead = (day - 30) * DAY
+        clock.ahead = day * DAY + 12 * HOUR  # So that two days are kept.
         deployment.send(
             {
                 "order": f"{day}-{n // 2}",

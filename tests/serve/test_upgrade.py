@@ -3,7 +3,8 @@
 import json
 import random
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import chain
 
 import pytest
 from kafka import TopicPartition
@@ -106,7 +107,7 @@ def test_ids_in_a_trimmed_last_n_go_on(deployment, release, start, check):
         return Order(rng.sample("abcde", 2), store, f"{store}-{number}")
 
     settings = {"scope_path": "store", "id_path": "id", "cancel_where": ["void=true"]}
-    settings |= {"window": "last:10", "min_count": 2, "log_partitions": 1, "batch_size": 20}
+    settings |= {"window": "last:10", "log_partitions": 1, "batch_size": 20}
     kiosk = [order("kiosk", number) for number in range(3)]
     deployment.create_input(1)
     send(*kiosk * (release == FORMAT_2))  # Format 1 could not trim past a quiet scope.
@@ -114,7 +115,7 @@ def test_ids_in_a_trimmed_last_n_go_on(deployment, release, start, check):
         send(*(order(store, number + n) for n in range(5) for store in ("north", "south")))
         send(sent[-4], order("south", number + 2)._replace(items=["a", "edited"]))
     send(*kiosk * (release == FORMAT_1))
-    old = serve_release(deployment, release, **settings)
+    old = serve_release(deployment, release, min_count=5, **settings)  # The kiosk is small.
     wait_until_trimmed(deployment, old, len(sent))
     if release == FORMAT_2:
         old.wait_for(
@@ -128,12 +129,12 @@ def test_ids_in_a_trimmed_last_n_go_on(deployment, release, start, check):
 
     send(kiosk[0]._replace(items=["x", "y"]), kiosk[1], order("kiosk", 3))
     send(order("north", 598)._replace(items=None), order("north", 600), order("south", 597))
-    new = start(views=CHAIN, erase_within="4s", **settings)
+    new = start(views=CHAIN, erase_within="4s", min_count=1, **settings)
     send(order("pier", 1))
     new.snapshot(1, "pier")
     for store in "kiosk", "north", "south":
         wanted = Stores(10, sent).window(store)
-        check(new.snapshot(len(wanted), store), wanted, count=2)
+        check(new.snapshot(len(wanted), store), wanted, count=1)
     assert verified(deployment).count("matches the log") == 4
     assert "This view counts from" in verified(deployment, "chain")
     if release == FORMAT_2:
@@ -163,10 +164,10 @@ def test_trimmed_days_in_several_scopes_go_on(deployment, release, start, check,
     for final in (one for one in reader.manifests() if one.final):
         check(final, baskets(days[final.scope, final.window_start]), count=2)
     verified(deployment)
-    with Reader(deployment.settings, "chain") as chain:
-        new.wait_for(chain.manifests, "the chain")
+    with Reader(deployment.settings, "chain") as whole:
+        new.wait_for(whole.manifests, "the chain")
         new.stop()
-        (manifest,) = chain.manifests()
+        (manifest,) = whole.manifests()
     assert sum(row["final"] for row in deployment.rows(deployment.names.snapshots)) == 35
     assert manifest.transactions >= sum(one["at"] >= manifest.counts_from for one in records) > 0
     verified(deployment, "chain")
@@ -185,12 +186,13 @@ def test_a_trimmed_view_of_all_scopes_goes_on(deployment, start, check, reader, 
 
     deployment.send(records[390:])
     new = start(by_scope=False, **settings)
-    new.wait_for(lambda: new.metric("transactions_total") >= 10, "the new baskets")
-    new.stop()
-    size, (manifest,) = int(window[5:7]), reader.manifests()
-    if window == "last:24h":
-        size = sum(one["at"] >= manifest.span_start for one in records)
-        assert size >= 24
-    check(manifest, baskets(records[-size:]), count=2)
+
+    def is_current():
+        (manifest,) = reader.manifests()
+        singles = {row.items[0]: row.count for row in reader.itemsets(manifest) if row.size == 1}
+        return singles == Counter(chain(*wanted)) and manifest.log_offsets and manifest
+
+    wanted = baskets(records[-int(window[5:7]) :])  # There is one in each hour.
+    check(manifest := new.wait_for(is_current, "the new baskets"), wanted, count=2)
     assert manifest.counts_from is None
-    assert "matches the log" in verified(deployment)
+    assert f"matches the log: {len(wanted)} transactions" in verified(deployment)

@@ -174,8 +174,9 @@ class Checkpoints:
 
     def log_deletion(self, deletion: Deletion) -> int:
         """Give its offset."""
+        value = encode(LogEntry(deletion=deletion))
         with closing(self._writer()) as writer, writer.transaction():
-            receipt = writer.send_all(*self.log, None, [encode(LogEntry(deletion=deletion))])
+            receipt = writer.send_all(self._names.log, self.partition, None, [value])
         return receipt.runs[0].first_offset
 
     @cached_property
@@ -224,7 +225,7 @@ class Checkpoints:
             pieces = list(in_pieces(LogEntry(part)))
             with writer.transaction():
                 receipts = [
-                    writer.send_all(*self._kept, b"%d" % key, [value])
+                    writer.send_all(self._names.kept, self.partition, b"%d" % key, [value])
                     for key, (_, value) in enumerate(pieces, head.next_key)
                 ]
             for (entry, value), receipt in zip(pieces, receipts, strict=True):
@@ -239,12 +240,13 @@ class Checkpoints:
     ) -> None:
         with writer.transaction():
             for key in dropped - {one.key for one in head.segments}:
-                writer.delete(*self._kept, b"%d" % key)
+                writer.delete(self._names.kept, self.partition, b"%d" % key)
             if purge:  # The head itself replaces this record, so compaction will remove it.
-                receipt = writer.send_all(*self._kept, _HEAD, [b""])
+                receipt = writer.send_all(self._names.kept, self.partition, _HEAD, [b""])
                 writer.confirm()
                 head.purges = [*head.purges, purge._replace(offset=receipt.runs[0].first_offset)]
-            writer.send(*self._kept, _HEAD, zlib.compress(head.model_dump_json().encode()))
+            value = zlib.compress(head.model_dump_json().encode())
+            writer.send(self._names.kept, self.partition, _HEAD, value)
 
 
 def log_everywhere(

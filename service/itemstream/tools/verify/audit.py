@@ -120,14 +120,8 @@ class Partition:
     def _in_scopes(self, name: str) -> dict[str | None, list[Record]]:
         """Give an id's records in each scope, with the tombstones that reach it."""
         records = self._records[name]
-        return {
-            scope: [
-                one
-                for one in records
-                if one.scope == scope or (not one.scope and one.spares != scope)
-            ]
-            for scope in {one.scope for one in records}
-        }
+        scopes = {one.scope for one in records}
+        return {scope: [one for one in records if one.reaches(scope)] for scope in scopes}
 
     def _settle(self) -> None:
         for name in self._new_ids:
@@ -178,22 +172,17 @@ class Partition:
         if not (self._records or self._lines):
             for own in map(np.asarray, self._by_scope.values()):
                 np.asarray(self._baskets.live)[own[is_old[own]]] = False
-        baskets = {
-            key
-            for key, lines in self._lines.items()
-            if lines and _earliest(lines.values()) < expiry.kept_from
-        }
+        dates = {key: _earliest(lines.values()) for key, lines in self._lines.items() if lines}
+        baskets = {key for key, time in dates.items() if time < expiry.kept_from}
         ids = {key for key, one in self._winners.items() if (one.scope, one.basket) in baskets}
         for name in self._records:
             for scope, records in self._in_scopes(name).items():
-                if (
-                    max(one.arrival for one in records if one.scope == scope)
-                    >= expiry.ids_kept_from
-                ):
-                    continue
-                if (winner := self._winners.get(key := (scope, name))) is None:
-                    ids |= {key} if _earliest(records) < expiry.kept_from else set()
-                elif winner.basket is None and is_old[self._places[key]]:
+                if winner := self._winners.get(key := (scope, name)):
+                    may_go = winner.basket is None and is_old[self._places[key]]
+                else:
+                    may_go = _earliest(records) < expiry.kept_from
+                last = max(one.arrival for one in records if one.scope == scope)
+                if may_go and last < expiry.ids_kept_from:
                     ids.add(key)
         self._forget(ids, baskets)
 
@@ -249,10 +238,8 @@ class Audit:
             earlier, end = start - windowing.span_ms, UNDATED
         else:
             return self.baskets(scope, end=UNDATED if self._window.is_timed else FOREVER), None
-        is_whole = max(earlier, 0) >= whole_from
-        return self.baskets(scope, start, end), self.baskets(
-            scope, earlier, start
-        ) if is_whole else None
+        known = self.baskets(scope, earlier, start) if max(earlier, 0) >= whole_from else None
+        return self.baskets(scope, start, end), known
 
     def _places(self, scope: str, start: int = 0, end: int = FOREVER) -> Places:
         baskets, name = self._baskets, scope if self._settings.by_scope else None

@@ -29,6 +29,9 @@ class Record(NamedTuple):
     basket: str | None  # None unless it is a line.
     quantity: int
 
+    def reaches(self, scope: str | None) -> bool:
+        return self.scope == scope or (self.scope is None and self.spares != scope)
+
 
 def records_of(events: Events) -> Iterator[Record]:
     def column(values: Any, absent: object = None) -> Any:

@@ -231,9 +231,8 @@ class _Home:
                 for offset, entry in logs[n].entries(reached[n], end):
                     audit.take(offset, entry, n)
                 reached[n] = max(reached[n], end)
-            yield _finding(
-                self.reader, one, *audit.windows(one, self._whole_from(heads, one.scope))
-            )
+            windows = audit.windows(one, self._whole_from(heads, one.scope))
+            yield _finding(self.reader, one, *windows)
 
 
 def _finding(reader: Reader, manifest: Manifest, baskets: Held, before: Held | None) -> Finding:
