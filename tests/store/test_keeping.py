@@ -2,16 +2,20 @@
 
 import gc
 import tracemalloc
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from itemstream.log.entry import ARRIVAL_BITS, FOREVER, NO_TIME, Erasure, Expiry
+from itemstream.log.entry import ARRIVAL_BITS, FOREVER, NO_TIME, Erasure, Expiry, LogEntry
 from itemstream.mining.history import segments
 from itemstream.mining.history.files import SegmentFile
 from itemstream.store import table
 from itemstream.store.names import hashes_of, id_hashes
+from itemstream.store.store import Store
+from itemstream.tools.verify.audit import Audit
 from tests.views.instance import Instance, Shop, stored
-from tests.views.logs import DAY, HOUR, MONDAY, Record, counting, line
+from tests.views.logs import DAY, HOUR, MONDAY, Record, counting, events_of, line
 
 WINDOWS = ["landmark", "last:40", "last:24h", "daily"]
 
@@ -202,3 +206,36 @@ def test_a_snapshot_says_at_once_that_a_basket_has_come_too_old_to_count():
     assert shop.running().manifest.counts_from is None
     shop.sell(MONDAY, "b")
     assert (shop.held(), shop.running().manifest.counts_from) == ("a", MONDAY + 1)
+
+
+@pytest.mark.parametrize("has_lines", [False, True], ids=["orders", "lines"])
+def test_an_erasure_that_waits_for_intake_also_takes_records_that_name_no_customer(has_lines):
+    def sale(item, customer):
+        events = replace(
+            events_of([Record(item, item if has_lines else "7")]), customers=[customer]
+        )
+        lines = {"basket_ids": ["7"], "quantities": np.ones(1, np.int64)} if has_lines else {}
+        return LogEntry(replace(events, **lines))
+
+    erasure = Erasure(1, ["Zoë"], [], "", [[0, 9]])
+    steps = [
+        (sale("a", "Zoë"), 1),
+        (LogEntry(deletion=erasure), 0),
+        (sale("b", ""), 1),
+        (LogEntry(deletion=erasure._replace(unread=[])), 0),
+        (sale("c", ""), 1),
+        (LogEntry(deletion=erasure._replace(at=2, unread=[])), 1),
+    ]
+    store, audit = Store(), Audit(counting(), has_time_path=True)
+    for offset, (entry, baskets) in enumerate(steps):
+        list(store.apply([(offset, entry)]))
+        audit.take(offset, entry)
+        assert store.table().standing().sum() == len(audit.baskets("all")) == baskets
+
+
+def test_periods_that_have_expired_are_no_longer_followed():
+    shop = Shop(options={"is_retained": True}, window="daily")
+    for day in range(20):
+        shop.delete(Expiry(shop.now, MONDAY + (day - 3) * DAY))
+        shop.send([Record("a", time=MONDAY + day * DAY + HOUR)] * 3)
+    assert len(shop.view.scopes["all"].tallies) == 4

@@ -89,7 +89,7 @@ def _report(eraser: "Eraser", *, wait: bool) -> int:
                 return 0
             if not wait:
                 when = datetime.fromtimestamp(since // 1000, UTC).isoformat()
-                print(f"An erasure of {when} is not done yet. It needs the service to run.")
+                print(f"A deletion of {when} is not done yet. It needs the service to run.")
                 return NOT_DONE
         time.sleep(min(1 + (time.monotonic() - began) / 20, _LONGEST_PAUSE_SECONDS))
 

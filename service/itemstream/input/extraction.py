@@ -109,7 +109,11 @@ class Columns:
         if settings.id_path or settings.cancel_where or self.retracts.any():
             events = replace(events, retracts=self.retracts)
         if settings.customer_path:
-            events = replace(events, customers=self.customers)
+            customers = self.customers
+            if settings.scope_path:  # A tombstone for every scope may have to outlast an erasure.
+                pairs = zip(customers, self.scopes, strict=True)
+                customers = ["" if scope is None else one for one, scope in pairs]
+            events = replace(events, customers=customers)
         if settings.version_path:
             events = replace(events, versions=self.versions)
         if settings.basket_path:

@@ -4,6 +4,7 @@ Each ends in a head, which lists the segments and says where the log goes on. An
 read the log that far would write the same, and the log is then trimmed up to it.
 """
 
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -36,6 +37,7 @@ _FETCH = {"fetch_max_wait_ms": 20, "max_partition_fetch_bytes": 2**22, "max_poll
 _SMALL_BYTES = 200_000
 _MOST_SMALL = 8  # So many small segments at the end are then joined.
 _NEAR_OFFSETS = 8
+_WRITING_SECONDS = 10  # The longest that a live writer is expected to take between two segments.
 
 
 class Segment(NamedTuple):
@@ -143,6 +145,13 @@ class Checkpoints:
 
     def begin(self, records: Iterable[Events], finish: Callable[[], Checkpoint]) -> Checkpoint:
         """Write the first checkpoint from other records than the log's, unless there is one."""
+        # A view of all scopes has another instance try too, and each would fence the other.
+        seen, quiet_at = 0, 0.0
+        while (end := self._end_of(self._kept)) > seen or time.monotonic() < quiet_at:
+            if end > seen:
+                seen, quiet_at = end, time.monotonic() + _WRITING_SECONDS
+            self._check()
+            time.sleep(1)
         with closing(self._writer()) as writer:
             found, orphans = self._find_head()
             if found:

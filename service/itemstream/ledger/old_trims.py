@@ -158,6 +158,11 @@ class OldTrims:
         }
 
 
+def keys_with_baskets(ledger: Ledger) -> list[bytes]:
+    """Give the keys of the trims of version 2 that could be read."""
+    return [key for key in ledger.facts() if key.startswith(b"trim/") and key.count(b"/") > 2]
+
+
 def delete_converted(
     settings: KafkaSettings, admin: KafkaAdminClient, generation: Generation
 ) -> bool:
@@ -166,7 +171,7 @@ def delete_converted(
     Give True when compaction has removed them. Until then, each call lets the broker close a file.
     """
     ledger = Ledger(settings, admin)
-    keys = [key for key in ledger.facts() if key.startswith(b"trim/") and key.count(b"/") > 2]
+    keys = keys_with_baskets(ledger)
     for partition, end in enumerate(log_ends(admin, Names.of(settings), generation)):
         with closing(Checkpoints(settings, admin, partition)) as checkpoints:
             if keys and end and checkpoints.newest() is None:

@@ -67,6 +67,9 @@ class Doomed(NamedTuple):
 class Resolver(ABC):
     def __init__(self, contents: Contents) -> None:
         self._contents, self._table = contents, contents.tables[0]
+        # While an erasure waits for intake, the baskets that it took: each id's hash plus its
+        # scope's. Their unread records need not name the customer.
+        self.erased: Longs = np.empty(0, np.int64)
 
     @abstractmethod
     def take(self, events: Events, scopes: Longs) -> Resolved: ...
@@ -159,7 +162,11 @@ class WithIds(Resolver):
         ids, keys = self._ids, self._ids.keys.rows
         if isinstance(deletion, Erasure):
             is_theirs = np.isin(ids.members.rows[:, CUSTOMER], hashes_of(deletion.customers))
-            doomed = ids.with_any(is_theirs) | np.isin(keys[:, HIGH], id_hashes(deletion.ids)[:, 0])
+            own = keys[:, HIGH] + keys[:, KEY_SCOPE]
+            self.erased = np.append(self.erased, own[ids.with_any(is_theirs)])
+            doomed = np.isin(own, self.erased) | np.isin(
+                keys[:, HIGH], id_hashes(deletion.ids)[:, 0]
+            )
         elif (doomed := ids.older(deletion)).any():
             doomed &= ~_at(self._newest(deletion.newest_kept), keys[:, PLACE])
         return Doomed(_NO_FLAGS, ids.without_needed_tombstones(doomed))
@@ -298,7 +305,8 @@ class FromLines(Resolver):
         bought = np.isin(lines[:, CUSTOMER], customers) & (lines[:, ITEM] != REMOVED)
         is_theirs = np.isin(records[:, CUSTOMER], customers)
         has_basket = ~np.isin(records[:, BASKET], id_hashes([""])[:, 0])
-        theirs = np.append(own[lines[bought, KEY]], of_records[is_theirs & has_basket])
+        found = own[lines[bought, KEY]], of_records[is_theirs & has_basket]
+        theirs = self.erased = np.concatenate([self.erased, *found])
         was_in = is_theirs | np.isin(of_records, theirs) | np.isin(records[:, BASKET], named)
         return np.isin(own, theirs) | np.isin(keys[:, HIGH], named), self._ids.with_any(was_in)
 

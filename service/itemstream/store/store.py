@@ -143,6 +143,8 @@ class Store:
             self.unfinished = [one for one in self.unfinished if one[:3] != deletion[:3]]
             self.unfinished += [deletion] if deletion.unread else []
             yield from self._forget(offset, deletion)
+            if self._resolver and not self.unfinished:
+                self._resolver.erased = np.empty(0, np.int64)
             return
         if deletion.counted_from < self.state.counted_from:  # What has expired must not come back.
             yield from self._forget(offset, Expiry(deletion.at, kept_from=self.state.counted_from))

@@ -17,6 +17,7 @@ from itemstream.errors import ItemstreamError, UsageError
 from itemstream.input.fields import spelled_id
 from itemstream.ledger.checkpoints import Checkpoints, log_everywhere
 from itemstream.ledger.names import Names
+from itemstream.ledger.old_trims import keys_with_baskets
 from itemstream.ledger.store import Ledger
 from itemstream.log.entry import VERSION, Erasure
 from itemstream.settings.kafka import KafkaSettings
@@ -86,6 +87,8 @@ class Eraser:
                 times += [one.at for one in deletions if isinstance(one, Erasure)]
                 head = checkpoints.newest()
                 times += [one.since for one in (head.purges if head else ()) if one.is_erasure]
+        if keys_with_baskets(Ledger(self._settings, self._admin)):
+            times.append(self._generation.upgraded_at or 0)
         return min(times, default=None)
 
     def _unread(self) -> list[list[int]]:

@@ -20,6 +20,7 @@ from itemstream.views.timeline import Period
 from itemstream.views.windows import Bounds, Calendar, LastSpan
 
 _OUTSIDE, _BEFORE, _INSIDE = range(3)  # Where a basket lies in a sliding window.
+_MOST_AHEAD = 500_000  # Baskets of later periods that are selected along with the one in hand.
 
 
 class Selection(NamedTuple):
@@ -230,7 +231,7 @@ class CalendarScope(Scope):
 
     def periods(self, wanted: list[Bounds]) -> Iterator[Selection]:
         """Give these periods, which ascend. The store must not change between two of them."""
-        picks = None
+        picks, picked = NO_PICKS, Bounds(0, 0)
         for period in wanted:
             before = self.calendar.before(period)
             needed = [period, before] if self._is_known(before) else [period]
@@ -239,8 +240,9 @@ class CalendarScope(Scope):
             kept = self._periods.keys() & {*needed, *shown, last_closed}
             self._periods = {one: self._periods[one] for one in kept}
             for one in (one for one in needed if one not in kept):
-                if picks is None:  # One pass serves them all, as a file may be in any order.
-                    picks = self._selector.select_all(self.code, needed[-1].start, wanted[-1].end)
+                if one.start < picked.start or one.end > picked.end:
+                    picked = self._one_pass(needed[-1].start, period.end, wanted[-1].end)
+                    picks = self._selector.select_all(self.code, *picked)
                     picks = picks[np.argsort(picks[:, TIME], kind="stable")]
                 own = picks[slice(*_find(picks[:, TIME], one))]
                 self._periods[one] = Held(self._selector)
@@ -283,6 +285,15 @@ class CalendarScope(Scope):
 
     def _is_known(self, before: Bounds) -> bool:
         return self.is_whole(before) and super()._is_known(before)
+
+    def _one_pass(self, start: int, least_end: int, end: int) -> Bounds:
+        """Give the times to select at once. In an unsorted file, each pass reads every basket."""
+        baskets = 0
+        for period in sorted(one for one in self.tallies if least_end <= one.start < end):
+            baskets += self.tallies[period].baskets
+            if baskets > _MOST_AHEAD:
+                return Bounds(start, period.start)
+        return Bounds(start, end)
 
     def _tally(self, picks: Picks, sign: int) -> dict[Bounds, Picks]:
         by_period, calendar = {}, self.calendar

@@ -31,6 +31,7 @@ class ViewState(BaseModel):
     digest: str
     event_time: EventTime
     last_numbers: dict[str, int] = {}  # By scope, so that a change's `at` goes on counting.
+    positions: dict[int, int] = {}  # How far it had read each log partition.
     needs_from: int = NO_TIME  # It needs no basket dated earlier,
     needs_newest: int = 0  # but for each scope's newest so many.
 
@@ -63,10 +64,11 @@ class View:
         small_scopes_shown: int = FOREVER,
         from_arrival: int = 0,
         is_retained: bool = False,
+        retained_from: Callable[[], int] = lambda: FOREVER,
         directory: Path | None = None,
         heartbeat: Callable[[], None] = lambda: None,
     ) -> None:
-        self.settings, self.heartbeat = settings, heartbeat
+        self.settings, self.heartbeat, self._retained_from = settings, heartbeat, retained_from
         self.window = window_of(settings.windowing, is_retained=is_retained)
         self.selector = Selector(settings, stores, from_arrival, directory, heartbeat)
         self.is_live = False
@@ -101,7 +103,13 @@ class View:
 
     @property
     def horizon(self) -> int:
-        return self.window.reach_back(self.time.watermark, self.time.settled)
+        """The earliest time that it should follow, by its window and by --retain."""
+        horizon = self.window.reach_back(self.time.watermark, self.time.settled)
+        expired = min(store.state.counted_from for store in self.selector.stores.values())
+        if isinstance(self.window, Calendar) and expired > 0:
+            # A store hears of a longer --retain only after its views have begun.
+            return max(horizon, self.window.period(min(expired, self._retained_from())).start)
+        return horizon
 
     def take(self, changes: Changes) -> Applied:
         store, applied, time = changes.store, Applied(), self.time
@@ -176,6 +184,7 @@ class View:
             last_numbers={name: scope.held.last_number for name, scope in scopes.items()},
             needs_from=NO_TIME if self.waiting else FOREVER if capacity else self.time.kept_from,
             needs_newest=2 * (capacity or 0),
+            positions={number: store.position for number, store in self.selector.stores.items()},
         )
 
     def timeline(self, name: str) -> Timeline:

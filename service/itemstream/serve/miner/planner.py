@@ -33,6 +33,7 @@ from itemstream.serve.miner.task import TaskPlan
 from itemstream.settings.serve import ServeSettings
 from itemstream.settings.views import MAIN_VIEW, ViewSettings, are_alike, digest_of
 from itemstream.store.store import Store
+from itemstream.timer import now_milliseconds
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +82,7 @@ class Planner:
         self, name: str, partition: int, published: list[Manifest], reader: LogReader
     ) -> TaskPlan:
         instance, generation = self._instance, self._generation
-        catalog = instance.catalog.current
+        catalog, retention = instance.catalog.current, self._settings.retention
         view = catalog.settings_of(self._views[name])
         label = f"{self._log}[{partition}]" + f" for the view {name}" * (name != MAIN_VIEW)
         placement = instance.latest.placement
@@ -105,7 +106,8 @@ class Planner:
             {
                 "small_scopes_shown": _SMALL_SCOPES_SHOWN // generation.log_partitions,
                 "from_arrival": first_arrival(generation, view),
-                "is_retained": bool(self._settings.retention.retain),
+                "is_retained": bool(retention.retain),
+                "retained_from": lambda: retention.retained_from(now_milliseconds()) or 0,
                 "directory": instance.folder.scratch,
             },
         )

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from kafka import KafkaAdminClient, errors
 
@@ -26,6 +26,7 @@ from itemstream.ledger.replay import homes, sources
 from itemstream.ledger.store import Ledger
 from itemstream.ledger.watch import TopicWatch
 from itemstream.log.entry import ARRIVAL_BITS, NO_TIME, Deletion, Erasure, Expiry
+from itemstream.log.routing import home_partition
 from itemstream.monitoring import metrics
 from itemstream.output.notices import counted
 from itemstream.serve.miner.reader import Feed
@@ -42,7 +43,6 @@ IDS_KEPT_MS = 90 * 86_400_000
 _WORTH_DELETING = 1 / 8  # Of a store's records. Deleting any copies all the others.
 _EXPIRY_SECONDS = 60
 _STOP_SECONDS = 8
-_SLACK_SECONDS = 10  # For a view of all scopes on another instance to read what is to be trimmed.
 Job = Callable[[Checkpoints], None]
 
 
@@ -60,7 +60,10 @@ class _Chores:
     unneeded: Expiry | None = None  # What the views could do without, as of the last checkpoint.
     logged_at: int = -1  # The offset of the last deletion that it logged.
     told_of: int = -1  # The offset of the last erasure that the operator was told of.
-    next_trim: tuple[int, float] = 0, 0  # An offset, and when the log may be trimmed to it.
+    next_trim: tuple[int, float] = (
+        0,
+        0,
+    )  # An offset, and the latest time to trim to it.
 
 
 class Upkeep:
@@ -139,10 +142,13 @@ class Upkeep:
         metrics.ERASING_SINCE.set(min(times, default=0) / 1000)
 
     def _start_what_is_due(self, chores: _Chores, tasks: list[Task], *, is_last: bool) -> None:
-        """Start both kinds of job together, so that neither can keep the other out."""
-        jobs = []
-        if not is_last and chores.looking.ticks() and (deleting := self._deletion(chores)):
-            jobs.append(deleting)
+        """Start all kinds of job together, so that none can keep another out."""
+        jobs: list[Job] = []
+        store = chores.feed.store
+        if not is_last and chores.looking.ticks() and store.position > chores.logged_at:
+            if store.unfinished:
+                jobs.append(partial(self._finish_erasures, chores, list(store.unfinished)))
+            jobs += filter(None, [self._expiry(chores)])
         if chores.pending and all(task.restore.is_done and not task.awaited for task in tasks):
             jobs.append(chores.pending)
             chores.pending = None
@@ -184,7 +190,10 @@ class Upkeep:
     def _begin_checkpoint(self, chores: _Chores, tasks: list[Task]) -> None:
         """It counts once no snapshot is older than it is, since `verify` starts from it."""
         store = chores.feed.store
-        if store.unfinished or not all(task.view.is_live for task in tasks):
+        if not all(task.view.is_live for task in tasks):
+            return
+        if store.unfinished:  # Only the log has those, but earlier deletions must go on.
+            chores.pending = partial(self._checkpoint, chores, None, [])
             return
         for task in tasks:
             task.review_finals(math.inf)
@@ -196,29 +205,49 @@ class Upkeep:
         chores.pending = partial(self._checkpoint, chores, state, list(store.deleted))
 
     def _checkpoint(
-        self, chores: _Chores, state: Checkpoint, deleted: list[Deleted], kept: Checkpoints
+        self, chores: _Chores, state: Checkpoint | None, deleted: list[Deleted], kept: Checkpoints
     ) -> None:
         head, began = chores.head or Checkpoint(), time.monotonic()
         generation = self._ledger.read().generation or self._generation
-        views = generation.views.values()
-        is_shared = any(len(sources(generation, one.definition, 0)) > 1 for one in views)
+        shared = [
+            n
+            for n, one in generation.views.items()
+            if len(sources(generation, one.definition, 0)) > 1
+        ]
         # The home of a view of all scopes has its state to save, even with an empty log.
-        has_changed = (state.position, state.views) != (head.position, head.views)
-        if has_changed and (state.position or is_shared):
+        if (
+            state
+            and (state.position or shared)
+            and (state.position, state.views) != (head.position, head.views)
+        ):
             head = chores.head = kept.save(state, deleted, chores.feed.store.labels)
             metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - began)
-        if not is_shared:
-            delete_before(self._admin, kept.log, head.position)
-        elif time.monotonic() >= chores.next_trim[1]:
-            delete_before(self._admin, kept.log, chores.next_trim[0])
-            chores.next_trim = head.position, time.monotonic() + min(_SLACK_SECONDS, self._step / 2)
+        heads = cache(partial(self._head_of, kept.partition, head))
+        start = head.position
+        if shared:
+            # Such a view may be restoring on another instance, and is waited for if there is time.
+            states = heads(home_partition(generation.log_partitions)).views
+            reached = (
+                states[n].positions.get(kept.partition, 0) if n in states else 0 for n in shared
+            )
+            start = min(start, *reached)
+            if time.monotonic() >= chores.next_trim[1]:
+                start = max(start, chores.next_trim[0])
+                chores.next_trim = head.position, time.monotonic() + self._step / 2
             log = [kept.log._replace(partition=n) for n in range(generation.log_partitions)]
             self._log_starts = first_offsets(self._admin, log)
+        delete_before(self._admin, kept.log, start)
         if chores.purging.ticks():
             chores.head = kept.follow_purges() if head.purges else chores.head
             if kept.partition == 0:
                 self._clean_other_topics(kept)
-        chores.unneeded = self._unneeded(kept.partition, head, generation)
+        chores.unneeded = self._unneeded(kept.partition, heads, generation)
+
+    def _head_of(self, own: int, head: Checkpoint, partition: int) -> Checkpoint:
+        if partition == own:
+            return head
+        with self._open(partition) as kept:
+            return kept.newest() or Checkpoint()
 
     def _clean_other_topics(self, kept: Checkpoints) -> None:
         admin, rejected = self._admin, kept.rejected
@@ -229,19 +258,18 @@ class Upkeep:
                 self._settings.kafka, admin, self._generation
             )
 
-    def _unneeded(self, partition: int, head: Checkpoint, generation: Generation) -> Expiry | None:
+    def _unneeded(
+        self, partition: int, heads: Callable[[int], Checkpoint], generation: Generation
+    ) -> Expiry | None:
         """During a rollout, the ledger's views and this instance's may differ. Both are served."""
         own = [(name, view.definition()) for name, view in self._settings.counting.all.items()]
         declared = [(name, view.definition) for name, view in generation.views.items()]
-        heads, needs = {partition: head}, []
+        needs = []
         for name, definition in own + declared:
             if definition["window"] == "landmark":
                 return None
             home = partition if definition["by_scope"] else homes(generation, definition)[0]
-            if home not in heads:
-                with self._open(home) as kept:
-                    heads[home] = kept.newest() or Checkpoint()
-            state = heads[home].views.get(name)
+            state = heads(home).views.get(name)
             if state is None or state.digest != digest_of(definition):
                 return None
             needs.append(state)
@@ -252,13 +280,9 @@ class Upkeep:
         kept_from = min(one.needs_from for one in needs)
         return Expiry(now, NO_TIME, kept_from, max(one.needs_newest for one in needs), ids_from)
 
-    def _deletion(self, chores: _Chores) -> Job | None:
-        """Give the job of logging a deletion, if one is due."""
+    def _expiry(self, chores: _Chores) -> Job | None:
+        """Give the job of logging an expiry, if one is due."""
         store, now = chores.feed.store, now_milliseconds()
-        if store.position <= chores.logged_at:
-            return None
-        if store.unfinished:
-            return partial(self._finish_erasures, chores, list(store.unfinished))
         cutoff, state = self._settings.retention.retained_from(now), store.state
         unneeded, chores.unneeded = chores.unneeded, None
         if (NO_TIME if cutoff is None else cutoff) < state.counted_from:  # --retain was relaxed.

@@ -62,6 +62,9 @@ class Partition:
         self._winners: dict[_Key, Record] = {}
         self._lines: dict[_Key, dict[int, Record]] = defaultdict(dict)  # By basket, then arrival.
         self._places: dict[_Key, int] = {}
+        # The erasures that wait for intake, and the orders that they have tied to a customer.
+        self._unfinished: list[object] = []
+        self._erased: set[tuple[str | None, str | None]] = set()
         # What has had a record since it was last worked out.
         self._new_ids, self._new_baskets = set[str](), set[_Key]()
 
@@ -70,6 +73,10 @@ class Partition:
             self.add(events)
         elif isinstance(deletion := entry.deletion, Erasure):
             self._erase(set(deletion.customers), set(map(sealed, deletion.ids)))
+            self._unfinished = [one for one in self._unfinished if one != deletion[:3]]
+            self._unfinished += [deletion[:3]] if deletion.unread else []
+            if not self._unfinished:
+                self._erased.clear()
         elif deletion:
             if deletion.counted_from < self.counted_from:  # What has expired does not come back.
                 self._expire(Expiry(deletion.at, kept_from=self.counted_from))
@@ -149,16 +156,22 @@ class Partition:
                 self._baskets.live[place] = False
         records = [(name, one) for name, some in self._records.items() for one in some]
         lines = [one for some in self._lines.values() for one in some.values()]
+        self._erased |= {
+            (one.scope, sealed(one.id) if one.basket is None else one.basket)
+            for one in (*lines, *(one for _, one in records))
+            if one.customer in customers
+        }
         baskets = {
             (one.scope, one.basket)
             for one in (*lines, *(one for _, one in records))
-            if one.basket and (one.customer in customers or sealed(one.basket) in ids)
+            if one.basket and ((one.scope, one.basket) in self._erased or sealed(one.basket) in ids)
         }
         theirs = {
             (one.scope, name)
             for name, one in records
             if one.customer in customers
-            or (name in ids if one.basket is None else (one.scope, one.basket) in baskets)
+            or (one.basket is None and (name in ids or (one.scope, name) in self._erased))
+            or (one.scope, one.basket) in baskets
         }
         self._forget(theirs, baskets)
 
