@@ -57,11 +57,11 @@ class Batch:
 
     def _in_use(self) -> tuple[Longs, Iterator[str]]:
         in_use = np.zeros(len(self.names), np.bool_)
-        in_use[self.rows.items] = True
+        in_use[self.rows.items.astype(np.intp)] = True  # Quicker than NumPy's own cast.
         used = np.flatnonzero(in_use)
         return used, map(self.names.__getitem__, used.tolist())
 
     def _renumbered(self, old: Longs, new: Ints) -> Rows:
         numbers = np.empty(len(self.names), np.int32)
         numbers[old] = new
-        return Rows(self.rows.offsets, numbers[self.rows.items])
+        return Rows(self.rows.offsets, numbers.take(self.rows.items))

@@ -62,16 +62,15 @@ class SegmentFile:
         content = self._open()
         if content.whole.sum() != self._sum:
             raise self._changed()
-        return self._rows(content, np.arange(len(content.offsets) - 1))
+        items = content.items.view("<u4") if self._is_wide else content.items
+        return Rows(content.offsets.astype(np.int64), items.astype(np.int32))
 
     def take(self, rows: Longs) -> Rows:
-        return self._rows(self._open(), rows)
+        content = self._open()
+        return Rows(*gather(content.offsets, content.items, self._is_wide, rows))
 
     def index(self) -> Index:
         return self._open().index
-
-    def _rows(self, content: _Content, rows: Longs) -> Rows:
-        return Rows(*gather(content.offsets, content.items, self._is_wide, rows))
 
     def _open(self) -> _Content:
         status = self._path.stat()

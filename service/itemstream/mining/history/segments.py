@@ -63,6 +63,12 @@ class History:
             self.heartbeat()
             yield segment.read_live()
 
+    def sample(self, stride: int) -> Iterator[Rows]:
+        """Give one in every `stride` transactions of each segment, and read no others."""
+        for segment in self.segments:
+            self.heartbeat()
+            yield segment.store.take(np.flatnonzero(segment.live_flags())[::stride].copy())
+
     def holding(self, sets: Rows) -> Iterator[Rows]:
         """Give the transactions that hold any of these sets, found through the index."""
         query = Query(sets)

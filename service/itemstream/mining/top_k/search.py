@@ -35,7 +35,7 @@ class Search:
     def __init__(self, history: History, item_counts: Longs, floor: int, stride: int = 1) -> None:
         items = np.flatnonzero(item_counts >= floor).astype(np.int32)
         rank_of = ranking(items[np.argsort(-item_counts[items], kind="stable")])
-        parts = (rows.take(np.arange(0, len(rows), stride)) for rows in history)
+        parts = history if stride == 1 else history.sample(stride)
         self._rows = Rows.join([ranked(rows, rank_of, LEAST_SIZE) for rows in parts])
         self._ranks, self._floor = len(items), -(-floor // stride)
         self._heartbeat = history.heartbeat
