@@ -1,6 +1,7 @@
 """`itemstream erase`: deletes some customers' baskets, or says whether that is done."""
 
 import logging
+import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -101,7 +102,19 @@ def _lines(path: Path | None) -> list[str]:
         text = path.read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} cannot be read ({error}). Save it as UTF-8 text.") from None
-    lines = [line for line in text.split("\n") if line.strip()]
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
     if not lines or "\0" in text:
         raise UsageError(f"{path} lists nothing. Save it as UTF-8 text, with one in each line.")
-    return lines
+    return [_value(line, f"Line {line[:60]!r} of {path}") for line in lines]
+
+
+def _value(line: str, where: str) -> str:
+    """A row of several columns would match nothing, and nobody would notice."""
+    if re.fullmatch(r'"([^"]|"")*"', line):
+        return line[1:-1].replace('""', '"')
+    if re.search(r'[,;\t|]|^="', line) and not re.fullmatch(r"\[.*\]", line):
+        raise UsageError(
+            f"{where} seems to have several columns, or a formula. Keep one value in each line, "
+            "and put it in double quotes if it holds such signs. Nothing was erased."
+        )
+    return line
