@@ -181,7 +181,9 @@ def test_a_trimmed_view_of_all_scopes_goes_on(deployment, start, check, reader, 
     deployment.create_input(1)
     deployment.send(records[:390])
     old = serve_release(deployment, FORMAT_2, no_by_scope=True, **settings)
-    wait_until_trimmed(deployment, old, 390, 3)
+    old.wait_for(lambda: old.metric("itemstream_transactions_total") == 390, "all to be mined", 180)
+    log = [TopicPartition(deployment.names.log, number) for number in range(3)]
+    old.wait_for(lambda: max(first_offsets(deployment.admin, log).values()) > 10, "a real trim")
     old.stop()
 
     deployment.send(records[390:])

@@ -95,9 +95,13 @@ class Witness:
         self.assert_history_is_exact(sent)
 
     def assert_history_is_exact(self, sent):
-        """Check every snapshot. None may be published meanwhile."""
-        manifests = self.deployment.rows(self.names.snapshots)
-        rows = {kind: self._rows_of(kind, manifests) for kind in ("itemsets", "rules", "changes")}
+        """Check every snapshot. A deletion publishes a quiet scope again, so read until none has."""
+        manifests, before = self.deployment.rows(self.names.snapshots), None
+        while manifests != before:
+            kinds = "itemsets", "rules", "changes"
+            records = {kind: self.deployment.records(getattr(self.names, kind)) for kind in kinds}
+            before, manifests = manifests, self.deployment.rows(self.names.snapshots)
+        rows = {kind: self._rows_of(kind, found, manifests) for kind, found in records.items()}
         answers = [
             stated(manifest, rows["itemsets"][_identity(manifest)]) for manifest in manifests
         ]
@@ -134,10 +138,10 @@ class Witness:
         with Reader(self.deployment.settings) as reader:
             eventually(has_arrived, what, seconds=120, interval=0.2)
 
-    def _rows_of(self, kind, manifests):
+    def _rows_of(self, kind, records, manifests):
         """Group a topic's committed rows by snapshot. Each must lie where its manifest says."""
         grouped = defaultdict(list)
-        for record in self.deployment.records(getattr(self.names, kind)):
+        for record in records:
             row = json.loads(record.value)
             grouped[_identity(row)].append(row | {"at": (record.partition, record.offset)})
         assert grouped.keys() <= set(map(_identity, manifests)), f"Some {kind} have no manifest."

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
 
 from itemstream.client.packing import Packer, Run
 
@@ -17,7 +17,7 @@ _PACKED_AT_ONCE = 500
 class Deliveries:
     """Raises the error of the first record that fails. The `confirmed` before it have arrived.
 
-    A wait ends after `patience` seconds, or by default when the producer gives up.
+    A wait ends after `patience` seconds without an answer, or else when the producer gives up.
     """
 
     def __init__(self, producer: KafkaProducer, patience: float | None = None) -> None:
@@ -49,9 +49,19 @@ class Deliveries:
 
     def confirm(self) -> None:
         """Wait until the broker has every record."""
-        self._producer.flush(self._patience)
+        while True:
+            unanswered = self._unanswered()
+            try:
+                self._producer.flush(self._patience)
+                break
+            except errors.KafkaTimeoutError:
+                if self._unanswered() == unanswered:  # A broker that is only slow gets more time.
+                    raise
         while self._unconfirmed:
             self._confirm_oldest()
+
+    def _unanswered(self) -> int:
+        return sum(not run.futures[-1].is_done for run, _ in self._unconfirmed)
 
     def _follow(self, run: Run, size: int) -> None:
         unconfirmed = self._unconfirmed

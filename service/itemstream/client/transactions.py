@@ -20,6 +20,9 @@ from itemstream.settings.kafka import KafkaSettings
 # over its id. So only writers that have successors are given long.
 SHORT_SECONDS = 10
 LONG_SECONDS = 600
+# A sound broker that checks a write with a hung coordinator holds it for 30 s. The cluster has
+# replaced that coordinator by this time, so beginning again is quicker.
+_SILENCE_SECONDS = 15
 # Kafka's own default. Log entries are split to fit, and the limits on a basket bound a row.
 MAX_MESSAGE_BYTES = 1_048_588
 _TOO_LARGE = errors.MessageSizeTooLargeError, errors.RecordListTooLargeError
@@ -36,8 +39,11 @@ class Writer:
             settings,
             transactional_id=transactional_id,
             transaction_timeout_ms=timeout_seconds * 1000,
+            max_block_ms=_SILENCE_SECONDS * 1000,
         )
-        self._deliveries = Deliveries(self._producer, patience=min(timeout_seconds, 30))
+        self._deliveries = Deliveries(
+            self._producer, patience=min(timeout_seconds, _SILENCE_SECONDS)
+        )
         self._topics: set[str] = set()
         try:
             self._producer.init_transactions()
