@@ -54,6 +54,16 @@ def test_an_admin_call_outlasts_a_leader_that_hangs(cluster, deployment):
                 assert describe_topic(admin, where.topic)
 
 
+def test_an_admin_call_outlasts_a_coordinator_that_hangs(cluster, deployment):
+    group = deployment.names.intake_group
+    with new_admin(deployment.settings) as admin:
+        eventually(lambda: admin.list_group_offsets(group) == {group: {}}, "a coordinator")
+        [coordinator] = admin._manager.cluster._coordinators.values()
+        # Waiting out the request's own timeout would use up the time for retries, and raise.
+        with cluster.hung(coordinator):
+            assert admin.list_group_offsets(group) == {group: {}}
+
+
 def test_a_replaced_leader_is_not_believed_about_where_a_partition_ends(cluster, deployment):
     """Intake reads the ledger up to that end, so an old one would have records counted twice."""
     where = TopicPartition(deployment.names.input, 0)

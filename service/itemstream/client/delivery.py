@@ -17,7 +17,7 @@ _PACKED_AT_ONCE = 500
 class Deliveries:
     """Raises the error of the first record that fails. The `confirmed` before it have arrived.
 
-    A wait ends after `patience` seconds without an answer, or else when the producer gives up.
+    A wait ends after `patience` seconds with no answer, or else when the producer gives up.
     """
 
     def __init__(self, producer: KafkaProducer, patience: float | None = None) -> None:

@@ -20,8 +20,8 @@ from itemstream.settings.kafka import KafkaSettings
 # over its id. So only writers that have successors are given long.
 SHORT_SECONDS = 10
 LONG_SECONDS = 600
-# A sound broker that checks a write with a hung coordinator holds it for 30 s. The cluster has
-# replaced that coordinator by this time, so beginning again is quicker.
+# While a broker hangs, a write can go unanswered for 30 s. The cluster has replaced that broker by
+# this time, so beginning again is quicker.
 _SILENCE_SECONDS = 15
 # Kafka's own default. Log entries are split to fit, and the limits on a basket bound a row.
 MAX_MESSAGE_BYTES = 1_048_588

@@ -190,10 +190,10 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
         return bool((conn := self._conns.get(node_id)) and conn.connected)
 
     def _is_listed(self, node_id: NodeId) -> bool:
-        return bool(
-            self.cluster.is_bootstrap(node_id)
-            or self.cluster.broker_metadata(int(str(node_id).removeprefix("coordinator-")))
-        )
+        # Not by `broker_metadata`, which also knows every coordinator that an admin client has met.
+        listed = {str(one.node_id) for one in self.cluster.brokers()}
+        number = str(node_id).removeprefix("coordinator-")
+        return number in listed or bool(self.cluster.is_bootstrap(node_id))
 
 
 class Network(KafkaNetClient):  # type: ignore[misc]
