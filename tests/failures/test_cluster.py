@@ -57,7 +57,7 @@ def test_an_admin_call_outlasts_a_leader_that_hangs(cluster, deployment):
 def test_an_admin_call_outlasts_a_coordinator_that_hangs(cluster, deployment):
     group = deployment.names.intake_group
     with new_admin(deployment.settings) as admin:
-        eventually(lambda: admin.list_group_offsets(group) == {group: {}}, "a coordinator")
+        assert admin.list_group_offsets(group) == {group: {}}
         [coordinator] = admin._manager.cluster._coordinators.values()
         # Waiting out the request's own timeout would use up the time for retries, and raise.
         with cluster.hung(coordinator):

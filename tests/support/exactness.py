@@ -95,7 +95,7 @@ class Witness:
         self.assert_history_is_exact(sent)
 
     def assert_history_is_exact(self, sent):
-        """Check every snapshot. A deletion publishes a quiet scope again, so read until none has."""
+        """Check every snapshot. A deletion has scopes published again, so read until none is."""
         manifests, before = self.deployment.rows(self.names.snapshots), None
         while manifests != before:
             kinds = "itemsets", "rules", "changes"
