@@ -1,9 +1,14 @@
 """What goes into the input topic comes out exactly, on the real broker."""
 
 import json
+import os
 import random
+import resource
+import signal
+import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -304,3 +309,28 @@ def test_it_waits_for_a_missing_broker_and_a_signal_ends_the_wait(deployment):
     status, text = instance.get("/readyz")
     assert (status, "waiting for a broker" in text) == (503, True)
     instance.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a signal favour a thread")
+def test_a_signal_stops_it_whichever_thread_receives_it(deployment):
+    deployment.create_input(1)
+    instance = deployment.serve().wait_until_ready()
+    pid = instance.process.pid
+    threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
+
+    os.kill(min(threads - {pid}), signal.SIGTERM)
+
+    assert instance.wait_for_exit(40) == 0
+    assert "Stopped." in instance.log
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can forbid another's core dump")
+def test_a_native_crash_leaves_the_stacks_in_the_log(deployment):
+    instance = deployment.serve(bootstrap_servers=f"127.0.0.1:{free_port()}")
+    instance.wait_for_log("Waiting for a broker")
+    resource.prlimit(instance.process.pid, resource.RLIMIT_CORE, (0, 0))
+
+    instance.send_signal(signal.SIGSEGV)
+
+    assert instance.wait_for_exit() == -signal.SIGSEGV
+    assert "in wait_for_broker" in instance.log

@@ -1,5 +1,6 @@
 """`itemstream serve`: the service, with its HTTP server and its signals."""
 
+import faulthandler
 import gc
 import signal
 import sys
@@ -17,6 +18,8 @@ class Options(SettingsGroup):
 
 
 def run(options: Options) -> int:
+    if sys.__stderr__:
+        faulthandler.enable(sys.__stderr__)  # A crash in native code would otherwise leave no word.
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # Setting an event takes a lock that the interrupted code may hold.

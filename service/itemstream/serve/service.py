@@ -75,7 +75,9 @@ def serve(
             threading.Thread(target=_measure_lag, args=arguments, name="lag", daemon=True).start()
             read_back = partial(read_back_changes, kafka, latest, stop)
             threading.Thread(target=read_back, name="changes", daemon=True).start()
-            stop.wait()
+            # A signal that lands on another thread is handled only when the main one next wakes.
+            while not stop.wait(0.25):
+                pass
             health.set_stopping()
             _finish(stages)
     finally:
