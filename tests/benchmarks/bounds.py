@@ -25,7 +25,7 @@ def retail_with_a_bot():
     return [each for nine in in_batches(baskets, 9) for each in (*nine, bot)]
 
 
-def wide_catalogue():
+def many_items():
     """Each basket also holds ten items that no other does."""
     baskets = fimi("retail") + fimi("retail")[:11_838]
     return [[*each, *(f"{row}-{n}" for n in range(10))] for row, each in enumerate(baskets)]
@@ -52,7 +52,7 @@ HARD = {
         {"min_support": "0.1%"},
         1000,
     ),
-    "1,000,000 distinct items at 0.1%": (wide_catalogue, {"min_support": "0.1%"}, 1000),
+    "1,000,000 distinct items at 0.1%": (many_items, {"min_support": "0.1%"}, 1000),
     "a 5,000-item basket, then retail, at 0.1%": (
         with_a_long_basket,
         {"min_support": "0.1%"},

@@ -15,7 +15,7 @@ from math import ceil, floor
 import numpy as np
 from numba import njit
 
-from itemstream.mining.items import Catalogue
+from itemstream.mining.items import Numbering
 from itemstream.mining.rows import Rows
 
 LEAF_SIZE = 2
@@ -31,13 +31,13 @@ class PreLarge:
 
     def __init__(self, upper: Fraction, lower: Fraction, keep_trees: bool = False):
         self.upper, self.lower, self.keep_trees = upper, lower, keep_trees
-        self.catalogue = Catalogue()
+        self.numbering = Numbering()
         self.old, self.recent = [], []  # The transactions before and since the last rescan.
         self.levels, self.trees = [], []
         self.rescans = 0
 
     def update(self, transactions):
-        batch = Rows(*sorted_sets(*self.catalogue.encode(transactions)))
+        batch = Rows(*sorted_sets(*self.numbering.encode(transactions)))
         self.recent.append(batch)
         d, c = sum(map(len, self.old)), sum(map(len, self.recent))
         if c > floor((self.upper - self.lower) * d / (1 - self.upper)):
@@ -53,7 +53,7 @@ class PreLarge:
 
     def frequent(self):
         least = ceil(self.upper * sum(map(len, self.old + self.recent)))
-        names = self.catalogue.names
+        names = self.numbering.names
         return {
             frozenset(names[item] for item in itemset): count
             for itemsets, counts in self.levels
@@ -87,7 +87,7 @@ class PreLarge:
             self.trees = [self._tree(itemsets) for itemsets, _ in self.levels]
 
     def _items(self):
-        return np.arange(len(self.catalogue.names), dtype=np.int32)[:, np.newaxis]
+        return np.arange(len(self.numbering.names), dtype=np.int32)[:, np.newaxis]
 
     def _tree(self, candidates):
         return (ItemArray if candidates.shape[1] == 1 else HashTree)(candidates)

@@ -18,7 +18,7 @@ transaction, so that one pass serves all the counts. That suits short transactio
 import numpy as np
 from numba import njit
 
-from itemstream.mining.items import Catalogue
+from itemstream.mining.items import Numbering
 from tests.benchmarks.hash_tree import sorted_sets
 
 MAX_LENGTH = 12
@@ -27,13 +27,13 @@ MAX_LENGTH = 12
 class Instant:
     def __init__(self, min_count: int):
         self.min_count = min_count
-        self.catalogue = Catalogue()
+        self.numbering = Numbering()
         self.stored = 0
         self.signatures = np.empty((0, 2), np.uint64)
         self.itemsets = np.empty((0, 2 + MAX_LENGTH), np.int32)  # Count, size, items.
 
     def update(self, transactions):
-        offsets, items = sorted_sets(*self.catalogue.encode(transactions))
+        offsets, items = sorted_sets(*self.numbering.encode(transactions))
         if np.diff(offsets).max() > MAX_LENGTH:
             raise ValueError(f"This baseline takes transactions of up to {MAX_LENGTH} items.")
         self.signatures, self.itemsets, self.stored = insert_all(
@@ -42,22 +42,22 @@ class Instant:
             self.stored,
             offsets,
             items,
-            len(self.catalogue.names),
+            len(self.numbering.names),
             self.min_count,
         )
 
     def maximal(self):
         """Give the maximal frequent itemsets. INSTANT does not count past the threshold."""
         return {
-            frozenset(self.catalogue.names[item] for item in items[:size])
+            frozenset(self.numbering.names[item] for item in items[:size])
             for count, size, *items in self.itemsets[: self.stored].tolist()
             if count == self.min_count
         }
 
 
 @njit(cache=True)
-def insert_all(signatures, itemsets, stored, offsets, items, catalogue_size, min_count):
-    bits = np.zeros(catalogue_size, np.int32)  # Each item's bit in the transaction's masks.
+def insert_all(signatures, itemsets, stored, offsets, items, item_total, min_count):
+    bits = np.zeros(item_total, np.int32)  # Each item's bit in the transaction's masks.
     counts = np.empty(1 << MAX_LENGTH, np.int32)
     inside = np.empty((1 << MAX_LENGTH, 2), np.int64)
     signature = np.empty(2, np.uint64)

@@ -34,4 +34,4 @@ def test_text_that_the_kernel_remembers_is_bounded(monkeypatch):
     for poll in range(5):
         one.encode([[f"{poll}-{item}"] for item in range(1000)])
 
-    assert len(one._spellings.catalogue) <= 2501
+    assert len(one._spellings.numbering) <= 2501

@@ -68,12 +68,12 @@ def _fill(
     pattern_items: Ints,
     weights: NDArray[np.float64],
     corruption: NDArray[np.float64],
-    catalogue_size: int,
+    item_total: int,
 ) -> tuple[Longs, Ints]:
     """Fill transactions from patterns. Of a pattern that does not fit, a random part is taken."""
     items = np.empty(sizes.sum(), np.int32)
     lengths = np.zeros_like(sizes)
-    taken = np.zeros(catalogue_size, np.bool_)
+    taken = np.zeros(item_total, np.bool_)
     pool = np.empty(len(pattern_items), np.int32)
     end = 0
     for row, size in enumerate(sizes):

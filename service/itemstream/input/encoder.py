@@ -14,7 +14,7 @@ from itemstream.input.rejections import Reason, RefusedError
 from itemstream.mining.batch import Batch
 from itemstream.mining.items import DROPPED, RawItem, item_name
 from itemstream.mining.rows import Rows, offsets_of
-from itemstream.mining.spellings import IndexedCatalogue
+from itemstream.mining.spellings import IndexedNumbering
 from itemstream.settings.input import InputSettings
 
 MAX_BASKET_BYTES = 500_000  # As JSON. Any one basket must fit in a Kafka record, in or out.
@@ -28,14 +28,14 @@ class _Spellings(dict[RawItem, bytes]):
     """Maps items as they were sent to packed numbers, so that each is spelled only once."""
 
     def __init__(self, settings: InputSettings) -> None:
-        self.catalogue = IndexedCatalogue()
+        self.numbering = IndexedNumbering()
         self._max_length = settings.max_item_length
 
     def __missing__(self, value: RawItem) -> bytes:
         name = item_name(value)
         if len(name) > self._max_length:
             return np.int32(_TOO_LONG).tobytes()
-        packed = self.catalogue[name]
+        packed = self.numbering[name]
         if not isinstance(value, str) or len(value) <= self._max_length:
             self[value] = packed
         return packed
@@ -65,9 +65,9 @@ class Encoder:
         lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
         items = list(chain.from_iterable(baskets))
         too_many = lengths.max(initial=0) > self._settings.max_basket_items
-        catalogue, numbers = self._spellings.catalogue, None
+        numbering, numbers = self._spellings.numbering, None
         if len(items) >= _MANY_ITEMS and not too_many:
-            numbers = catalogue.numbers_of_text(items, self._settings.max_item_length)
+            numbers = numbering.numbers_of_text(items, self._settings.max_item_length)
         # Types are checked first, since true and 1.0 would be found under the key 1.
         if numbers is None and (too_many or not _ITEM_TYPES.issuperset(map(type, items))):
             baskets = [list(map(as_json, basket)) for basket in baskets]
@@ -90,9 +90,9 @@ class Encoder:
 
     def finish(self, parts: Sequence[Rows]) -> tuple[Batch, dict[int, RefusedError]]:
         """Make one batch of numbered rows, and give any further rows to refuse."""
-        catalogue = self._spellings.catalogue
-        batch = Batch(catalogue.names, Rows.join(parts)).without_unused_names()
-        if max(len(self._spellings), len(catalogue)) > _MAX_SPELLINGS:
+        numbering = self._spellings.numbering
+        batch = Batch(numbering.names, Rows.join(parts)).without_unused_names()
+        if max(len(self._spellings), len(numbering)) > _MAX_SPELLINGS:
             self._spellings = _Spellings(self._settings)
         return batch, self._heavy_baskets(batch)
 

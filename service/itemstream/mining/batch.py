@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.mining.items import DROPPED, Catalogue, RawItem
+from itemstream.mining.items import DROPPED, Numbering, RawItem
 from itemstream.mining.rows import Ints, Longs, Rows
 
 
@@ -21,10 +21,10 @@ class Batch:
     @classmethod
     def of(cls, transactions: Iterable[Iterable[RawItem]]) -> Self:
         """Encode lists of items: names get their one spelling, and null and blank items go."""
-        catalogue = Catalogue()
-        rows = Rows(*catalogue.encode(transactions))
+        numbering = Numbering()
+        rows = Rows(*numbering.encode(transactions))
         kept = rows.items != DROPPED
-        return cls(catalogue.names, rows if kept.all() else rows.keep_items(kept))
+        return cls(numbering.names, rows if kept.all() else rows.keep_items(kept))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -43,10 +43,10 @@ class Batch:
         """Pick transactions. The dictionary is shared, so it may now hold unused names."""
         return type(self)(self.names, self.rows.take(rows))
 
-    def numbered_by(self, catalogue: Catalogue) -> Rows:
-        """Give the rows in a catalogue's numbers, adding to it only the names in use."""
+    def numbered_by(self, numbering: Numbering) -> Rows:
+        """Give the rows in a numbering's numbers, adding to it only the names in use."""
         used, names = self._in_use()
-        return self._renumbered(used, catalogue.numbers(names))
+        return self._renumbered(used, numbering.numbers(names))
 
     def without_unused_names(self) -> Self:
         used, names = self._in_use()

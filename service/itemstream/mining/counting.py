@@ -31,9 +31,9 @@ def count_sets(rows: Rows, ranks: int, sets: Rows) -> Longs:
 
 
 @kernel
-def distinct_items(offsets: Longs, items: Ints, catalogue_size: int) -> tuple[Longs, Ints]:
+def distinct_items(offsets: Longs, items: Ints, item_total: int) -> tuple[Longs, Ints]:
     """Copy rows without their repeated and their dropped (negative) items."""
-    last_row = np.full(catalogue_size, -1, np.int32)
+    last_row = np.full(item_total, -1, np.int32)
     kept_offsets = np.zeros(len(offsets), np.int64)
     kept = np.empty(len(items), np.int32)
     size = 0

@@ -35,7 +35,7 @@ def folded(name: str) -> str:
     return item_name(name.casefold())
 
 
-class Catalogue(dict[RawItem, bytes]):
+class Numbering(dict[RawItem, bytes]):
     """Numbers items in order of first appearance.
 
     It maps each spelling to its item's number as four packed bytes, so that one `join` encodes a
@@ -76,7 +76,7 @@ class Catalogue(dict[RawItem, bytes]):
             and self.keys().isdisjoint(names)
             and {str}.issuperset(map(type, names))
         ):
-            return Catalogue.numbers(self, names)
+            return Numbering.numbers(self, names)
         numbers = np.arange(len(self.names), len(self.names) + len(names), dtype=np.int32)
         names = list(map(sys.intern, names))
         self.update(zip(names, numbers.view("V4").tolist(), strict=True))

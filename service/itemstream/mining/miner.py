@@ -18,7 +18,7 @@ from itemstream.mining.model import Model
 from itemstream.mining.rows import Ints, Longs, Rows
 from itemstream.mining.setcheck.f_list import Flips
 from itemstream.mining.snapshot import Snapshot
-from itemstream.mining.spellings import IndexedCatalogue
+from itemstream.mining.spellings import IndexedNumbering
 from itemstream.mining.summary import Jump, Summary
 from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Support, Thresholds, positive
 
@@ -75,7 +75,7 @@ class Miner:
         self._thresholds = Thresholds.parse(
             min_support, min_count, lower_support, top_k, max_itemsets
         )
-        self._catalogue, self._review_catalogue_at = IndexedCatalogue(), _SPARE_NAMES
+        self._numbering, self._review_numbering_at = IndexedNumbering(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
         self._history = History(folder, heartbeat or (lambda: None))
         # None while deferred.
@@ -92,11 +92,11 @@ class Miner:
 
     def update(self, transactions: Iterable[Iterable[RawItem]]) -> Summary:
         """Add one micro-batch. If an item is refused, nothing is added."""
-        return self._insert(*self._catalogue.encode(refusing_matrices(transactions)), None)
+        return self._insert(*self._numbering.encode(refusing_matrices(transactions)), None)
 
     def apply(self, batch: Batch, replaces: Longs | None = None) -> Summary:
         """Add a batch. As row i comes, the transaction numbered `replaces[i]` goes, unless 0."""
-        rows = batch.numbered_by(self._catalogue)
+        rows = batch.numbered_by(self._numbering)
         return self._insert(np.array(rows.offsets, np.int64), rows.items, replaces)
 
     def retract(self, numbers: Iterable[int] | Longs) -> Summary:
@@ -108,7 +108,7 @@ class Miner:
         numbers = numbers.astype(np.int64)
         if self._model is None:
             self._history = self._history.without(numbers)
-            if len(numbers) and len(names := self._catalogue.names) >= self._review_catalogue_at:
+            if len(numbers) and len(names := self._numbering.names) >= self._review_numbering_at:
                 self._forget_unused_items(self._history.item_counts(len(names)))
             return Summary(self.transactions, 0, 0, stepped=False)
         self._history.require_live(numbers)
@@ -128,11 +128,11 @@ class Miner:
     def snapshot(self) -> Snapshot:
         model = self._current_model()
         counts = model.prefut.tracked.item_counts
-        return Snapshot(model.answer, self._history, self._catalogue, counts, self._limits.max_size)
+        return Snapshot(model.answer, self._history, self._numbering, counts, self._limits.max_size)
 
     def stats(self) -> Stats:
         history, model = self._history, self._model
-        stored = history.disk_bytes, history.in_memory, len(self._catalogue.names)
+        stored = history.disk_bytes, history.in_memory, len(self._numbering.names)
         if model is None:
             return Stats(0, 0, 0, 0, *stored, 0)
         prefut, trie = model.prefut, model.prefut.tracked.trie
@@ -147,18 +147,18 @@ class Miner:
             self._model.history = self._history
 
     def recorded(self) -> Recorded:
-        return Recorded(self._history, self._catalogue)
+        return Recorded(self._history, self._numbering)
 
     def follow(self, recorded: Recorded) -> None:
-        """Hold some of another miner's transactions. Add none while the catalogue is shared.
+        """Hold some of another miner's transactions. Add none while the numbering is shared.
 
         From one call to the next, only those that came and went are mined.
         """
-        if self._model and recorded.catalogue is self._catalogue:
+        if self._model and recorded.numbering is self._numbering:
             self._model.move_to(recorded.history)
         else:
             self.defer()
-        self._history, self._catalogue = recorded
+        self._history, self._numbering = recorded
 
     def _current_model(self) -> Model:
         if self._model is None:
@@ -166,7 +166,7 @@ class Miner:
         return self._model
 
     def _insert(self, offsets: Longs, items: Ints, replaces: Longs | None) -> Summary:
-        rows = Rows(*distinct_items(offsets, items, len(self._catalogue.names)))
+        rows = Rows(*distinct_items(offsets, items, len(self._numbering.names)))
         if replaces is None:
             replaces = np.zeros(len(rows), np.int64)
         else:
@@ -200,19 +200,19 @@ class Miner:
             model.prefut.rescans > rescans,
             stepped,
             journal,
-            self._catalogue.names,
+            self._numbering.names,
         )
-        if len(self._catalogue.names) >= self._review_catalogue_at:
+        if len(self._numbering.names) >= self._review_numbering_at:
             self._forget_unused_items(model.prefut.tracked.item_counts)
         return summary
 
     def _forget_unused_items(self, item_counts: Longs) -> None:
         """Items that have left a window would otherwise fill memory, one name at a time."""
-        names, used = self._catalogue.names, np.flatnonzero(item_counts)
+        names, used = self._numbering.names, np.flatnonzero(item_counts)
         if 2 * len(used) < len(names):
             new_item = np.zeros(len(names), np.int32)
             new_item[used] = np.arange(len(used))
             self._history = self._history.renumbered(new_item)
-            self._catalogue = IndexedCatalogue(map(names.__getitem__, used.tolist()))
+            self._numbering = IndexedNumbering(map(names.__getitem__, used.tolist()))
             self._model = self._model and Model(self._history, self._thresholds, self._limits)
-        self._review_catalogue_at = 2 * len(self._catalogue.names) + _SPARE_NAMES
+        self._review_numbering_at = 2 * len(self._numbering.names) + _SPARE_NAMES

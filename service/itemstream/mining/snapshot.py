@@ -14,7 +14,7 @@ from itemstream.mining.display import rules_frame, snapshot_html
 from itemstream.mining.history.index import Query
 from itemstream.mining.history.item_counts import ItemCounts
 from itemstream.mining.history.segments import History
-from itemstream.mining.items import Catalogue, RawItem, as_list, item_name
+from itemstream.mining.items import Numbering, RawItem, as_list, item_name
 from itemstream.mining.listing import UNKNOWN, Listing
 from itemstream.mining.recount import recount
 from itemstream.mining.rows import Floats, Longs, Rows, row_keys
@@ -48,23 +48,23 @@ class Columns(NamedTuple):
 class CountableHistory:
     """The transactions behind a snapshot. It can be kept without keeping the snapshot's sets."""
 
-    def __init__(self, history: History, catalogue: Catalogue) -> None:
-        self._history, self._catalogue = history, catalogue
+    def __init__(self, history: History, numbering: Numbering) -> None:
+        self._history, self._numbering = history, numbering
 
     def __getstate__(self) -> tuple[list[Rows], list[str]]:
         # History's scratch files go with the process, so a pickle holds the transactions.
-        return list(self._history), self._catalogue.names
+        return list(self._history), self._numbering.names
 
     def __setstate__(self, state: tuple[list[Rows], list[str]]) -> None:
         self._history = reduce(History.appended, state[0], History())
-        self._catalogue = Catalogue(state[1])
+        self._numbering = Numbering(state[1])
 
     def with_counts(self, item_counts: Longs) -> ItemCounts:
-        return ItemCounts(self._catalogue, item_counts)
+        return ItemCounts(self._numbering, item_counts)
 
     def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
         """Give an itemset's count in parts, a segment's work each, so a caller can give up."""
-        numbers = {self._catalogue.find(name) for name in map(item_name, as_list(items)) if name}
+        numbers = {self._numbering.find(name) for name in map(item_name, as_list(items)) if name}
         if not numbers:
             yield self._history.transactions
         elif None not in numbers:
@@ -77,7 +77,7 @@ class CountableHistory:
         counts = np.zeros(len(sets), np.int64)
         used = np.flatnonzero(np.bincount(sets.items))
         numbers = np.full(len(names), -1, np.int32)
-        found = (self._catalogue.find(names[each]) for each in used.tolist())
+        found = (self._numbering.find(names[each]) for each in used.tolist())
         numbers[used] = [-1 if number is None else number for number in found]
         is_known = sets.keep_items(numbers[sets.items] < 0).lengths == 0
         if is_known.any():
@@ -90,7 +90,7 @@ class CountableHistory:
 
     def recount(self, names: Sequence[str], sets: Rows, item_counts: Longs) -> tuple[Longs, Floats]:
         unseen = len(item_counts) - 1
-        found = map(self._catalogue.find, names)
+        found = map(self._numbering.find, names)
         numbers = np.array([unseen if one is None else min(one, unseen) for one in found], np.int32)
         return recount(self._history, item_counts, Rows(sets.offsets, numbers[sets.items]))
 
@@ -107,7 +107,7 @@ class Snapshot:
         self,
         answer: Answer,
         history: History,
-        catalogue: Catalogue,
+        numbering: Numbering,
         item_counts: Longs,
         max_size: int | None,
     ) -> None:
@@ -118,10 +118,10 @@ class Snapshot:
         self._is_closed = tracked.is_closed(min_count)[nodes]
         self._is_maximal = tracked.is_maximal(min_count)[nodes]
         self._long_patterns, self._depth = long_patterns, answer.depth
-        self._names = catalogue.names
+        self._names = numbering.names
         self._item_counts = np.append(item_counts, 0)  # The last stands for items never seen.
 
-        self.history = CountableHistory(history, catalogue)
+        self.history = CountableHistory(history, numbering)
         self.transactions = history.transactions
         self.min_count = min_count
         self.max_size = max_size

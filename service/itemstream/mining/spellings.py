@@ -10,15 +10,15 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.mining.items import Catalogue, RawItem
+from itemstream.mining.items import Numbering, RawItem
 from itemstream.mining.jit import kernel
 from itemstream.mining.rows import Ints, Longs
 
 _Bytes = NDArray[np.uint8]
 
 
-class IndexedCatalogue(Catalogue):
-    """Remembers, in arrays, the number that the catalogue gave each spelling."""
+class IndexedNumbering(Numbering):
+    """Remembers, in arrays, the number that the numbering gave each spelling."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._known = 0

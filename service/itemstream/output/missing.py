@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from itemstream.mining.history.item_counts import ItemCounts
-from itemstream.mining.items import Catalogue, folded, item_name
+from itemstream.mining.items import Numbering, folded, item_name
 from itemstream.output.finder import Indexes, ItemFinder
 from itemstream.output.item_names import ItemNames
 from itemstream.output.labels import item_label, quoted, shortened
@@ -71,7 +71,7 @@ class AskedItems:
             names, items = results.names, results.item_counts
             return ItemFinder(results, names, items, self._fold_case, self._indexes)
         # The topics have only the items of rows, and those never need their counts here.
-        items = ItemCounts(Catalogue(shown.codes), np.ones(len(shown.codes), np.int64))
+        items = ItemCounts(Numbering(shown.codes), np.ones(len(shown.codes), np.int64))
         return ItemFinder(results, shown.by_code, items, self._fold_case, Indexes())
 
 

@@ -20,7 +20,7 @@ _NEAR_WORDS = 8
 
 
 class Directory:
-    """A catalogue's items, as one text in one letter case. It follows the growing list of codes."""
+    """A numbering's items, as one text in one letter case. It follows the growing list of codes."""
 
     def __init__(self, codes: Sequence[str], names: Mapping[str, str]) -> None:
         self.codes, self._names, self.size = codes, names, 100 * len(codes)

@@ -9,7 +9,7 @@ from itemstream.input.events import Events
 from itemstream.mining.batch import Batch
 from itemstream.mining.items import folded
 from itemstream.mining.rows import Ints, Longs, Rows, offsets_of
-from itemstream.mining.spellings import IndexedCatalogue
+from itemstream.mining.spellings import IndexedNumbering
 
 ANY_SCOPE = 0  # A tombstone's.
 NOBODY = 0
@@ -57,17 +57,17 @@ class Items:
     """A store's dictionary. It only grows, so any thread may read it."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
-        self.catalogue = IndexedCatalogue(names)
-        self.names = self.catalogue.names
+        self.numbering = IndexedNumbering(names)
+        self.names = self.numbering.names
         self._hashes: Longs = np.empty(0, np.int64)
         self._folded: Ints = np.empty(0, np.int32)
 
     def number(self, batch: Batch) -> Rows:
-        return batch.numbered_by(self.catalogue)
+        return batch.numbered_by(self.numbering)
 
     def folded(self, rows: Rows) -> Rows:
         if new := self.names[len(self._folded) :]:
-            self._folded = np.append(self._folded, self.catalogue.numbers(map(folded, new)))
+            self._folded = np.append(self._folded, self.numbering.numbers(map(folded, new)))
         return Rows(rows.offsets, self._folded[rows.items])
 
     def digests(self, rows: Rows) -> Longs:

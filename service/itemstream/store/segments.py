@@ -8,7 +8,7 @@ import numpy as np
 from itemstream.input.events import Events
 from itemstream.mining.batch import Batch
 from itemstream.mining.rows import Longs
-from itemstream.mining.spellings import IndexedCatalogue
+from itemstream.mining.spellings import IndexedNumbering
 from itemstream.store.names import sealed
 
 _JOINED_AT_ONCE = 2_000_000  # Records, items and names.
@@ -36,11 +36,11 @@ def joined_for_keeping(parts: Iterable[Events], labels: Mapping[str, str]) -> It
 
 
 def _joined(parts: list[Events], labels: Mapping[str, str]) -> Events:
-    events, catalogue = Events.join(parts), IndexedCatalogue()
-    baskets = Batch(catalogue.names, events.baskets.numbered_by(catalogue))
+    events, numbering = Events.join(parts), IndexedNumbering()
+    baskets = Batch(numbering.names, events.baskets.numbered_by(numbering))
     given = events.labels or {}
     named = {
-        item: label for item in catalogue.names if (label := labels.get(item) or given.get(item))
+        item: label for item in numbering.names if (label := labels.get(item) or given.get(item))
     }
     ids = events.ids
     if ids and events.scopes and None in events.scopes:

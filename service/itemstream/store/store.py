@@ -212,7 +212,7 @@ class Store:
                 column[column >= 0] = numbers[column[column >= 0]]
             contents.items = Items(compress(self.items.names, used.tolist()))
             self.labels = {
-                item: one for item, one in self.labels.items() if item in self.items.catalogue
+                item: one for item, one in self.labels.items() if item in self.items.numbering
             }
 
 

@@ -12,7 +12,7 @@ from itemstream.mining.listing import ABSENT, Listing
 from itemstream.mining.miner import Miner
 from itemstream.mining.rows import Longs, Rows
 from itemstream.mining.snapshot import CountableHistory
-from itemstream.mining.spellings import IndexedCatalogue
+from itemstream.mining.spellings import IndexedNumbering
 from itemstream.mining.summary import Summary
 from itemstream.settings.mining import MiningSettings
 from itemstream.store.baskets import Picks
@@ -106,7 +106,7 @@ class Earlier:
     """A window to compare with. From one report to the next, only its changes are counted."""
 
     def __init__(self, follower: Miner) -> None:
-        self._recorded = Recorded(History(), IndexedCatalogue())
+        self._recorded = Recorded(History(), IndexedNumbering())
         self._counted = Listing.empty()  # What was last asked for, as the next report asks alike.
         self._listing: Listing | None = None
         self._follower, self._keeps_changing = follower, False

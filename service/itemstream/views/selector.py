@@ -9,7 +9,7 @@ from itemstream.input.cleaning import Cleaner
 from itemstream.log.cursor import UNDATED
 from itemstream.log.entry import FOREVER, NO_TIME
 from itemstream.mining.batch import Batch
-from itemstream.mining.items import Catalogue
+from itemstream.mining.items import Numbering
 from itemstream.mining.rows import Flags, Ints, Longs, Rows
 from itemstream.settings.views import ViewSettings
 from itemstream.store.baskets import NO_PICKS, ORDER, PARTITION_BITS, ROW, TIME, Baskets, Picks
@@ -45,7 +45,7 @@ class Selector:
         self._from_order, self._passed_over = from_arrival << PARTITION_BITS, NO_TIME
         # For each row, its number in the miner that holds it, if any does.
         self._numbers = {number: Table(1, directory) for number in self.stores}
-        self._names = Catalogue()
+        self._names = Numbering()
         self._renamed: dict[int, tuple[object, Ints]] = {}  # A store's dictionary in those names.
 
     def baskets(self, partition: int) -> Baskets:
@@ -119,7 +119,7 @@ class Selector:
     def sources(self) -> list[Source]:
         """Give the baskets as they are now, for other threads."""
         if self.cleaner.changes_nothing:
-            return [Source(self.baskets(n), one.items.catalogue) for n, one in self.stores.items()]
+            return [Source(self.baskets(n), one.items.numbering) for n, one in self.stores.items()]
         renamings = {number: self._renaming(number) for number in self.stores}
         return [Source(self.baskets(n), self._names, one) for n, one in renamings.items()]
 

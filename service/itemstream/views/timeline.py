@@ -11,7 +11,7 @@ import numpy as np
 from itemstream.log.cursor import UNDATED
 from itemstream.log.entry import FOREVER, NO_TIME
 from itemstream.mining.batch import Batch
-from itemstream.mining.items import Catalogue
+from itemstream.mining.items import Numbering
 from itemstream.mining.rows import Ints, Longs, Rows
 from itemstream.store.baskets import TIME, Baskets
 from itemstream.store.names import ANY_SCOPE
@@ -26,8 +26,8 @@ class Source(NamedTuple):
     """One store's baskets, with a view's names for their items."""
 
     baskets: Baskets
-    catalogue: Catalogue
-    renaming: Ints | None = None  # From the store's numbers to the catalogue's, or to -1.
+    numbering: Numbering
+    renaming: Ints | None = None  # From the store's numbers to the numbering's, or to -1.
 
     def items_of(self, rows: Longs) -> Rows:
         stored = self.baskets.items_of(rows)
@@ -38,8 +38,8 @@ class Source(NamedTuple):
 
     def places_in(self, items: Sequence[str]) -> Ints | None:
         """Give each stored item's place among these, or -1. Give None if one of them is unknown."""
-        numbers = [number for number in map(self.catalogue.find, items) if number is not None]
-        places = np.full(len(self.catalogue.names) + 1, -1, np.int32)
+        numbers = [number for number in map(self.numbering.find, items) if number is not None]
+        places = np.full(len(self.numbering.names) + 1, -1, np.int32)
         places[numbers] = range(len(numbers))
         if len(numbers) < len(items):
             return None
@@ -67,7 +67,7 @@ class Timeline:
 
     def knows(self, item: str) -> bool:
         """Tell whether a basket from outside the window may have the item."""
-        is_stored = any(source.catalogue.find(item) is not None for source in self.sources)
+        is_stored = any(source.numbering.find(item) is not None for source in self.sources)
         return is_stored and not self.is_landmark and item in self._items
 
     def periods(self, by: str, since: int = 0, until: int = FOREVER) -> Iterator[Bounds]:
@@ -83,7 +83,7 @@ class Timeline:
     def batches(self, period: Bounds) -> Iterator[Batch]:
         for source in self.sources:
             for rows in filter(len, source.baskets.select(self.scope, *period)):
-                yield Batch(source.catalogue.names[:], source.items_of(rows))
+                yield Batch(source.numbering.names[:], source.items_of(rows))
 
     def count_in_steps(self, items: Sequence[str], edges: Longs) -> Iterator[Longs]:
         """Count between rising times, in parts of a little work each, so a caller can give up.

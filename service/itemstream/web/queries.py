@@ -67,7 +67,7 @@ def items(lookup: Lookup, query: asks.ItemSearch) -> Listed:
     order, matches = directory.search(text, counts.counts)
     # What the text means as an `item` leads, also if only earlier windows have had it.
     meant = sorted(lookup.codes(text), key=counts.count_of, reverse=True)
-    numbers = [counts.catalogue.find(code) for code in meant if counts.count_of(code)]
+    numbers = [counts.numbering.find(code) for code in meant if counts.count_of(code)]
     others = np.flatnonzero(~np.isin(order, np.array(numbers, np.int64)))
     if meant and "near" in matches[:1]:
         others = others[:0]
