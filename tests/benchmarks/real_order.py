@@ -8,9 +8,14 @@ from itemstream import Miner
 from itemstream.mining.warmup import compile_kernels
 from tests.benchmarks import peers
 from tests.benchmarks.timing import interleaved, ratios, spread, timed
-from tests.benchmarks.workloads import FLOOR, check, fresh, in_batches, journey
+from tests.benchmarks.workloads import FLOOR, WINDOW, check, fresh, in_batches, is_wanted, journey
 from tests.support.datasets import fimi, online_retail
 
+# Each has tens of thousands of frequent sets of 3 to 8 items.
+DENSE = {
+    "BMS-WebView-2": (partial(fimi, "BMS-WebView-2"), "0.1%"),
+    "Complete Journey by category": (partial(journey, "product_category"), "0.4%"),
+}
 STREAMS = {
     "Complete Journey by product": (journey, "0.02%"),
     "retail": (partial(fimi, "retail"), "0.1%"),
@@ -18,9 +23,14 @@ STREAMS = {
     "kosarak, the first 100,000": (partial(fimi, "kosarak-first100k"), "0.2%"),
     "BMS-WebView-1": (partial(fimi, "BMS-WebView-1"), "0.1%"),
     "Complete Journey by product type": (partial(journey, "product_type"), "0.2%"),
+    **DENSE,
 }
-WINDOWS = {"retail": (partial(fimi, "retail"), "0.1%"), "Complete Journey": (journey, "0.05%")}
-WINDOW = 50_000
+WINDOWS = {
+    "retail": (partial(fimi, "retail"), "0.1%"),
+    "Complete Journey by product": (journey, "0.05%"),
+    **DENSE,
+}
+MOST_RUNS, LEAST_SAVING = 3, 10
 
 
 def from_empty(name, baskets, support):
@@ -44,7 +54,7 @@ def from_empty(name, baskets, support):
         f"{name} at {support}: {len(baskets):,} baskets, {len(snapshot.frequent):,} frequent sets, "
         f"equal to PyFIM's; {miner.stats().rescans} rescans\n"
         f"  {spread(updates)} s, PyFIM {spread(peer, digits=3)} s: "
-        f"{spread(ratios(updates, peer), digits=1)} PyFIM runs, "
+        f"{spread(ratios(updates, peer), digits=1)} PyFIM runs (goal: at most {MOST_RUNS}), "
         f"{spread(ratios(with_snapshots, peer), digits=1)} with every snapshot"
     )
 
@@ -72,7 +82,8 @@ def window(name, baskets, support):
     print(
         f"{name} at {support}, a window of {WINDOW:,}: equal to PyFIM's\n"
         f"  an update {spread(updates, 1e3)} ms, {peer} {spread(remines, 1e3, 1)} ms: "
-        f"{spread(ratios(remines, updates), digits=1)} times cheaper"
+        f"{spread(ratios(remines, updates), digits=1)} times cheaper "
+        f"(goal: at least {LEAST_SAVING})"
     )
 
 
@@ -80,7 +91,8 @@ def main():
     compile_kernels(lambda: None)
     for measure, streams in (from_empty, STREAMS), (window, WINDOWS):
         for name, (load, support) in streams.items():
-            measure(name, load(), support)
+            if is_wanted(f"{measure.__name__} {name}"):
+                measure(name, load(), support)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,12 @@
 import gc
 import statistics
 import time
+from functools import partial
 
 import numpy as np
 
-from tests.benchmarks.workloads import fresh, in_batches
+from itemstream.mining.batch import Batch
+from tests.benchmarks.workloads import fresh, in_batches, pushed_out
 
 ROUNDS = 5
 
@@ -17,8 +19,20 @@ def timed(work, *arguments):
     return time.perf_counter() - start
 
 
-def timed_updates(miner, baskets):
-    return np.array([timed(miner.update, batch) for batch in map(fresh, in_batches(baskets))])
+def each_update(miner, baskets, size=1000, replacing=False):
+    """Yield each update's seconds and summary. Baskets that replace others come encoded."""
+    for batch in map(fresh, in_batches(baskets, size)):
+        if replacing:
+            update = partial(miner.apply, Batch.of(batch), pushed_out(miner, batch))
+        else:
+            update = partial(miner.update, batch)
+        start = time.perf_counter()
+        summary = update()
+        yield time.perf_counter() - start, summary
+
+
+def timed_updates(miner, baskets, size=1000, replacing=False):
+    return np.array([seconds for seconds, _ in each_update(miner, baskets, size, replacing)])
 
 
 def interleaved(*sides, rounds=ROUNDS):

@@ -11,7 +11,7 @@ from itemstream.mining.batch import Batch
 from itemstream.mining.thresholds import DEFAULT_TOP_K
 from itemstream.mining.warmup import compile_kernels
 from tests.benchmarks.timing import interleaved, ratios, spread
-from tests.benchmarks.workloads import FLOOR, check, fresh, in_batches, journey
+from tests.benchmarks.workloads import FLOOR, WINDOW, check, fresh, in_batches, journey, pushed_out
 from tests.support import oracle
 from tests.support.datasets import fimi, online_retail
 
@@ -20,7 +20,6 @@ STREAMS = {
     "retail": partial(fimi, "retail"),
     "Online Retail": online_retail,
 }
-WINDOW = 50_000
 GOAL = 1.5
 
 
@@ -37,8 +36,7 @@ def expiring(miner, batch):
 
 def replacing(miner, batch):
     """As `last:N` does. Its batches come encoded."""
-    numbers = np.arange(1, len(batch) + 1) + miner.last_number
-    miner.apply(batch, np.maximum(numbers - WINDOW, 0))
+    miner.apply(batch, pushed_out(miner, batch))
 
 
 def in_bulk(miner, batch):

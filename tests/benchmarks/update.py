@@ -1,6 +1,7 @@
-"""Resampled streams: an update against mining again, and a whole stream against one batch run."""
+"""What an update costs: a small one against a large one, and a large one against mining again."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -8,12 +9,46 @@ from itemstream import Miner
 from itemstream.mining.warmup import compile_kernels
 from tests.benchmarks import peers
 from tests.benchmarks.timing import interleaved, ratios, spread, timed_updates
-from tests.benchmarks.workloads import SUPPORTS, check, resampled
+from tests.benchmarks.workloads import FLOOR, SUPPORTS, WINDOW, check, is_wanted, journey, resampled
+from tests.support.datasets import fimi
 
 HISTORY = 900_000
+IN_ORDER = {
+    "retail": (partial(fimi, "retail"), "0.1%"),
+    "Complete Journey by product": (journey, "0.05%"),
+}
+TAIL = 10_000
+GOAL = 15
 
 
-def measure(name, support):
+def small_updates(case, baskets, new_miner, replacing):
+    """Every size takes the same last baskets, so that each pays for the rescans that they cause."""
+
+    def follow(size):
+        miner = new_miner()
+        timed_updates(miner, baskets[:-TAIL], replacing=replacing)
+        mean = timed_updates(miner, baskets[-TAIL:], size, replacing).mean()
+        snapshots[size] = miner.snapshot()
+        return mean
+
+    snapshots = {}
+    follow(1000)
+    ones, tens, thousands = interleaved(*(partial(follow, n) for n in (1, 10, 1000)), rounds=3)
+    for snapshot in snapshots.values():
+        check(snapshot, baskets[-WINDOW:] if replacing else baskets)
+        assert snapshot.min_count == snapshots[1000].min_count
+    shares = [seconds / 1000 for seconds in thousands]
+    print(
+        f"{case}: the last {TAIL:,} baskets in order, equal to PyFIM's\n"
+        f"  a basket's share of an update of 1,000: {spread(shares, 1e6)} µs\n"
+        f"  an update of one {spread(ones, 1e6, 0)} µs: "
+        f"{spread(ratios(ones, shares), digits=1)} shares (goal: at most {GOAL})\n"
+        f"  an update of ten {spread(tens, 1e6, 0)} µs: "
+        f"{spread(ratios(tens, shares), 1 / 10, 1)} shares for each basket"
+    )
+
+
+def against_mining_again(name, support):
     baskets = resampled(name, HISTORY + 100_000)
 
     def follow():
@@ -44,8 +79,15 @@ def measure(name, support):
 
 def main():
     compile_kernels(lambda: None)
+    for name, (load, support) in IN_ORDER.items():
+        miners = {"the default top-k": Miner, support: partial(Miner, support, FLOOR)}
+        for (threshold, new_miner), replacing in product(miners.items(), (False, True)):
+            how = f"replacing the oldest of {WINDOW:,}" if replacing else "adding"
+            if is_wanted(case := f"{name} at {threshold}, {how}"):
+                small_updates(case, load(), new_miner, replacing)
     for name, support in SUPPORTS.items():
-        measure(name, support)
+        if is_wanted(f"resampled {name}"):
+            against_mining_again(name, support)
 
 
 if __name__ == "__main__":
