@@ -1,11 +1,9 @@
 """The experiments of the Pre-FUT and Set-Checking papers, against their own baselines.
 
 Both sides take the same lists of strings, and their results are compared after every timed batch.
-The product's times include all its work: the trie, the lattice and history on disk.
-
-It is the product that is timed, not the papers' algorithms as printed. Its rescans count only what
-crosses the negative border, and while the trie holds every frequent set it needs no lattice, so the
-ratios show those changes as much as the papers' own ideas.
+itemstream's side is a plain `Miner` that is given only the threshold. Its times include all its
+work: the trie, the lattice and history on disk. So the ratios show its departures from the papers
+as much as their own ideas.
 """
 
 import argparse
@@ -39,7 +37,7 @@ STYLES = {
     KEPT_TREES: {"color": "#777777", "marker": "^", "linestyle": "--"},
     INSTANT: {"color": "#d55e00", "marker": "s"},
 }
-KOSARAK = Fraction(2, 100), Fraction(1, 100)  # S_u and S_l.
+KOSARAK = Fraction(2, 100), Fraction(1, 100)  # S_u, and the baseline's S_l.
 T40I10 = Fraction(5, 100), Fraction(2, 100)
 SUPPORTS = [Fraction(tenths, 1000) for tenths in (2, 4, 6, 8, 10)]
 
@@ -50,11 +48,11 @@ def quest(**settings):
     return [basket for rows in generate(model) for basket in rows.named(names)]
 
 
-def race(contenders, history, batches, repeats):
+def race(contenders, history, batches, repeats, update_size=None):
     """Give each contender's milliseconds for each batch, the least of several runs.
 
     A contender is a way to make a miner and a way to read its result. The least time also leaves
-    out the first run's compiling.
+    out the first run's compiling. A batch is one update, unless `update_size` divides it.
     """
     times, results = {name: [] for name in contenders}, []
     gc.collect()
@@ -64,8 +62,10 @@ def race(contenders, history, batches, repeats):
             miner, run, found = make(), [], []
             miner.update(history)
             for batch in map(fresh, batches):
+                updates = list(in_batches(batch, update_size or len(batch)))
                 start = time.perf_counter()
-                miner.update(batch)
+                for update in updates:
+                    miner.update(update)
                 run.append(1e3 * (time.perf_counter() - start))
                 found.append(read(miner))
             results = results or found
@@ -78,7 +78,7 @@ def race(contenders, history, batches, repeats):
 def pre_fut(axes, title, baskets, thresholds, history, batch_size, repeats):
     upper, lower = thresholds
     contenders = {
-        OURS: (partial(Miner, upper, lower_support=lower), lambda m: m.snapshot().frequent),
+        OURS: (partial(Miner, upper), lambda m: m.snapshot().frequent),
         HASH_TREE: (partial(PreLarge, upper, lower), PreLarge.frequent),
         KEPT_TREES: (partial(PreLarge, upper, lower, keep_trees=True), PreLarge.frequent),
     }
@@ -86,7 +86,7 @@ def pre_fut(axes, title, baskets, thresholds, history, batch_size, repeats):
     times, found = race(contenders, baskets[:history], batches, repeats)
     method = (
         f"{history:,} + 10 batches of {batch_size:,}, "
-        f"thresholds {float(upper):.0%} and {float(lower):.0%}"
+        f"at {float(upper):.0%} (hash trees' S_l {float(lower):.0%})"
     )
     print(f"{title}; {method}: {found:,} frequent sets, equal on all sides")
     ours = times[OURS]
@@ -98,7 +98,7 @@ def pre_fut(axes, title, baskets, thresholds, history, batch_size, repeats):
 
 
 def set_checking(axes, title, label, points, repeats):
-    """At each (x, baskets, support), build all but 1,000 baskets, then time adding those."""
+    """At each (x, baskets, support), build all but 1,000 baskets, then add those one by one."""
     print(title.replace("\n", "; "))
     times = {OURS: [], INSTANT: []}
     for _, baskets, support in points:
@@ -107,13 +107,13 @@ def set_checking(axes, title, label, points, repeats):
             OURS: (partial(Miner, min_count=count), lambda m: set(m.snapshot().maximal)),
             INSTANT: (partial(Instant, count), Instant.maximal),
         }
-        took, found = race(contenders, baskets[:-1000], [baskets[-1000:]], repeats)
+        took, found = race(contenders, baskets[:-1000], [baskets[-1000:]], repeats, update_size=1)
         [ours], [theirs] = took[OURS], took[INSTANT]
         times[OURS].append(ours)
         times[INSTANT].append(theirs)
         print(
             f"  {len(baskets):,} at {float(support):.1%}: {found:,} maximal sets on both sides; "
-            f"{OURS} {ours:.2f} ms, {INSTANT} {theirs:.2f} ms, {theirs / ours:.1f} times as long"
+            f"{OURS} {ours:.2f} ms, {INSTANT} {theirs:.2f} ms, {theirs / ours:.2f} times as long"
         )
     draw(axes, title, label, [x for x, _, _ in points], times)
 
@@ -171,10 +171,10 @@ def set_checking_paper(path, scale, repeats):
         max_pattern_length=20,
     )
     points = [(float(100 * support), baskets[:10_000], support) for support in SUPPORTS]
-    title = "Generated: T3.MT10.I10.MI20.D10k\nadding the last 1,000"
+    title = "Generated: T3.MT10.I10.MI20.D10k\nadding the last 1,000, one in each update"
     set_checking(by_support, title, "Minimum support (%)", points, repeats)
     points = [(size / 1000, baskets[:size], SUPPORTS[1]) for size in sizes]
-    title = "Generated: T3.MT10.I10.MI20 at 0.4%\nadding the last 1,000"
+    title = "Generated: T3.MT10.I10.MI20 at 0.4%\nadding the last 1,000, one in each update"
     set_checking(by_size, title, "Transactions (thousands)", points, repeats)
     save(figure, path)
 
