@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from itemstream.errors import UsageError
 from itemstream.mining.answer import Answer
 from itemstream.mining.counting import count_sets, ranked, ranking
-from itemstream.mining.display import rules_frame, snapshot_html
 from itemstream.mining.history.index import Query
 from itemstream.mining.history.item_counts import ItemCounts
 from itemstream.mining.history.segments import History
@@ -19,9 +17,6 @@ from itemstream.mining.listing import UNKNOWN, Listing
 from itemstream.mining.recount import recount
 from itemstream.mining.rows import Floats, Longs, Rows, row_keys
 from itemstream.mining.subsets import expected_counts
-
-if TYPE_CHECKING:
-    import pandas
 
 _FLAGS = {1: True, 0: False}
 
@@ -226,30 +221,11 @@ class Snapshot:
         """Count any itemset, frequent or not, through history's index."""
         return sum(self.history.count_in_steps(items))
 
-    def rules(self, min_confidence: float = 0.5, min_lift: float = 1.0) -> "pandas.DataFrame":
-        """Give the rules that the service would publish, the highest score first."""
-        return rules_frame(self, min_confidence, min_lift)
-
     def __repr__(self) -> str:
         return (
             f"<Snapshot: {self.transactions:,} transactions, {len(self._family):,} itemsets at a "
             f"count of {self.min_count:,} or more{'' if self.complete else ' (partial)'}>"
         )
-
-    def _repr_html_(self) -> str:
-        return snapshot_html(self)
-
-    def to_pandas(self) -> "pandas.DataFrame":
-        """Give `frequent` as the columns `support` and `itemsets`, as mlxtend takes them."""
-        try:
-            import pandas
-        except ImportError:
-            raise UsageError(
-                "to_pandas() needs pandas. Install it, or itemstream's `pandas` extra."
-            ) from None
-        supports = self._family.counts / max(self.transactions, 1)
-        itemsets = pandas.Series(list(self.frequent), dtype=object)
-        return pandas.DataFrame({"support": supports, "itemsets": itemsets})
 
 
 def _keys(sets: Rows) -> NDArray[np.bytes_]:

@@ -1,1 +1,1 @@
-"""`itemstream.mine`: the command as a function, for notebooks."""
+"""What Python users import: `mine` and `Miner`, with frames and HTML for notebooks."""

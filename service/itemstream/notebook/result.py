@@ -8,7 +8,7 @@ from typing import Any
 
 from itemstream.errors import UsageError
 from itemstream.input.files.report import InputReport
-from itemstream.mining.display import ROWS_SHOWN, html_table, html_text
+from itemstream.notebook.display import ROWS_SHOWN, html_table, html_text
 from itemstream.output.choice import Chooser
 from itemstream.output.console.printing import notices
 from itemstream.output.frames import (
