@@ -5,6 +5,8 @@ from itertools import permutations
 
 import pytest
 
+from tests.support.reports import crowded
+
 
 def stream(*baskets):
     return [list(basket) for basket in baskets]
@@ -99,6 +101,23 @@ def test_a_long_repeated_basket_gives_its_maximal_set_and_status_3(mine):
     result = mine([list(range(40))] * 2, "--min-count", 2, "--max-itemsets", 20_000)
     assert (result.status, result.manifest["complete"]) == (3, False)
     assert result.counts("is_maximal") == {frozenset(map(str, range(40))): 2}
+
+
+def test_under_top_k_a_long_repeated_basket_gives_status_0(mine):
+    result = mine([list(range(40))] * 10, "--top-k", 100, "--max-itemsets", 2000)
+    assert (result.status, result.manifest["complete"]) == (0, False)
+    assert "more than 2 items are listed only if closed. No count is lost." in result.err
+    assert "Partial" not in result.err
+
+
+def test_a_crowded_store_is_named_beside_a_larger_one(mine):
+    stores = {"north": crowded(), "south": [list(range(40))] * 500}
+    records = [{"store": name, "items": one} for name, own in stores.items() for one in own]
+    flags = "--scope-path", "store", "--top-k", 50, "--max-itemsets", 2000
+    result = mine(records, *flags)
+    [said] = [line for line in result.err.splitlines() if "60 near-identical baskets" in line]
+    assert (result.status, "north" in said, "--exclude" in said) == (0, True, True)
+    assert mine(records, *flags, "--format", "table").out.count("60 near-identical baskets") == 1
 
 
 @pytest.mark.parametrize("order", sorted(set(permutations(["pqr", "pqr", "p"]))))

@@ -41,7 +41,7 @@ def test_the_flags_suggested_for_rarer_pairs_find_them():
 
 
 def test_a_partial_result_names_the_threshold_that_is_in_force():
-    manifest = report_of([list("abcdefgh")] * 10, max_itemsets=50).manifest
+    manifest = report_of([list("abcdefgh")] * 10, max_itemsets=5).manifest
     assert "lower --top-k" in limits(manifest)[0]
 
 

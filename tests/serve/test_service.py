@@ -20,6 +20,7 @@ from itemstream.output.driver import ViewDriver
 from itemstream.serve.miner.schedule import Schedule
 from itemstream.serve.miner.upkeep import Upkeep
 from tests.support import datasets
+from tests.support.reports import crowded
 
 
 def baskets_of(seed, count, items="abcdefghij"):
@@ -260,6 +261,21 @@ def test_the_longest_basket_that_is_accepted_is_published_whole(deployment, star
     manifest = start(min_count=1, max_itemsets=10).snapshot(1)
 
     assert [row.items for row in reader.itemsets(manifest) if row.is_maximal] == [sorted(basket)]
+
+
+def test_a_crowd_is_logged_once_and_an_abridged_list_raises_no_alert(deployment, start, caplog):
+    baskets = crowded() + [list(range(60))] * 70
+    deployment.create_input(1)
+    deployment.send(baskets)
+    service = start(top_k=50, max_itemsets=1000)
+    service.snapshot(len(baskets))
+    deployment.send([["tea"]])
+    manifest = service.snapshot(len(baskets) + 1)
+
+    assert (manifest.crowd.baskets, manifest.abridged) == (60, True)
+    assert caplog.text.count("60 near-identical baskets") == 1
+    complete = {"result": "complete", "view": "main"}
+    service.wait_for(lambda: service.metric("scopes", **complete) == 1, "a complete scope")
 
 
 def test_output_topics_that_a_reader_had_made_by_default_are_made_fit(deployment, start, check):

@@ -1,5 +1,6 @@
 """Reports from baskets written as in `"x y * 7, z * 93"`, and the rules by their definition."""
 
+import random
 from fractions import Fraction
 from itertools import combinations
 from math import comb, copysign, log
@@ -15,6 +16,16 @@ NO_LOG = Provenance()
 def baskets(text):
     parts = (part.partition("*") for part in text.split(","))
     return [items.split() for items, _, times in parts for _ in range(int(times or 1))]
+
+
+def variations(order, times):
+    rng = random.Random(0)
+    return [[item for item in order if rng.random() < 0.9] for _ in range(times)]
+
+
+def crowded(order="abcdefghijkl"):
+    """A small shop in which 60 variations of one order take the top 50."""
+    return baskets("tea jam * 20, milk * 200") + variations(order, 60)
 
 
 def report_of(transactions, scope="all", provenance=NO_LOG, names=None, before=None, **settings):

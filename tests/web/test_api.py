@@ -17,7 +17,7 @@ from itemstream.settings.items import ItemSettings
 from itemstream.web import lists
 from tests.support import oracle
 from tests.support.latest import Site
-from tests.support.reports import naive_rules
+from tests.support.reports import crowded, naive_rules
 
 ITEMS = "abcdefghi"
 MIN_COUNT = 6
@@ -236,6 +236,20 @@ def test_every_query_answers_on_empty_and_partial_results(site, transactions, se
     snapshot = site.ask("snapshot")
     assert bool(snapshot["limits"]) is partial
     assert partial or snapshot["hint"]
+
+
+def test_an_abridged_snapshot_is_not_partial_and_its_closed_pairs_suggest(site):
+    site.feed(top_k=10, max_itemsets=100).add([range(40)] * 10 + [["tea", "jam"]] * 12)
+    snapshot, answer = site.ask("snapshot"), site.ask("goes-with", item="tea")
+    assert (snapshot["complete_to_size"], snapshot["limits"], answer["partial"]) == (1, [], False)
+    assert [row["consequent"] for row in answer["rows"]] == [["jam"]]
+
+
+def test_the_snapshot_names_a_crowd(site):
+    site.feed(top_k=50).add(crowded())
+    snapshot = site.ask("snapshot")
+    assert sorted(snapshot["crowd"]["items"]) == list("abcdefghijkl")
+    assert snapshot["limits"][0].startswith("60 near-identical baskets take")
 
 
 def test_a_page_of_long_itemsets_ends_early_but_loses_none(site, monkeypatch):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from itemstream.web.served import Served
 from tests.support.page import PHONE, Shop, enter
+from tests.support.reports import crowded
 from tests.views.logs import counting
 
 BREAKFASTS = "Milk Cereal * 6, Milk Bananas * 3, Bananas Honey * 2, Tea * 9"
@@ -219,6 +220,18 @@ def test_a_stores_name_is_not_cut(page, new_site, size):
     page.goto(shop.sell(**{"Harbour Street": "tea"}).url)
     expect(page.locator("#during")).to_be_visible()
     assert page.locator("#scope").evaluate("(box) => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_crowd_is_named_as_text_and_an_abridged_list_is_no_warning(page, new_site):
+    shop = Shop(new_site, {"top_k": 50, "max_itemsets": 1000})
+    north = ", ".join(map(" ".join, crowded([f"<b>{n}" for n in range(12)])))
+    shop.sell(north=north, south=" ".join(map(str, range(60))) + " * 2")
+    page.goto(f"{shop.url}/#scope=north")
+    expect(page.locator("#notices")).to_contain_text(re.compile("60 near-identical.*such as <b>"))
+    page.goto(f"{shop.url}/#scope=south")
+    expect(page.locator("footer")).to_contain_text("A set of more than 1 item is not listed")
+    expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator("#pulse b")).to_have_text("Live")
 
 
 def test_it_says_plainly_when_results_are_missing_partial_or_stale(page, new_site):

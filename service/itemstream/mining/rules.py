@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from itemstream.mining.abridged import best_longer_counts
 from itemstream.mining.listing import Listing
 from itemstream.mining.rows import Flags, Floats, Longs, Rows
 from itemstream.mining.statistics import fisher_p, score
@@ -103,20 +104,31 @@ def find_rules(
     min_lift: Fraction,
     max_rules: int,
     to_size: int | None = None,
+    abridged: bool = False,
 ) -> Rules:
     """Give the rules that pass both limits and are more confident than every simpler one.
 
     A simpler rule has the same consequent and a non-empty proper subset of the antecedent, and
     need not pass the limits itself. The listing must be downward closed up to `to_size`; longer
     sets give no rules. Of more than `max_rules` rules, those of the highest leverage are kept.
+
+    If `abridged`, listed pairs always give rules. A larger set gives none if most of its
+    transactions hold one set past `to_size`, or a repeated order would give thousands.
     """
-    found = np.concatenate([np.empty((3, 0), np.int64), *_improving(listing, to_size)], axis=1)
+    reach = max(to_size, 2) if abridged and to_size else to_size
+    found = np.concatenate([np.empty((3, 0), np.int64), *_improving(listing, reach)], axis=1)
     rules = Rules(listing, transactions, found[0], found[1], found[2])
     counts, given = rules.counts, rules.antecedent_counts
     everything = np.full(len(rules), transactions)
     confident = _reaches([counts], [given], min_confidence)
     lifted = _reaches([counts, everything], [given, rules.consequent_counts], min_lift)
     rules = rules.take(np.flatnonzero(confident & lifted))
+    if abridged and to_size:
+        left = rules.antecedent_items
+        items = np.insert(left.items, left.offsets[1:], rules.consequents)
+        sets = Rows(left.offsets + np.arange(len(left) + 1), items)
+        is_own = 2 * best_longer_counts(listing, to_size, sets) <= rules.counts
+        rules = rules.take(np.flatnonzero(is_own | (left.lengths == 1)))
     order = np.lexsort((rules.antecedents, -rules.confidence, -rules.leverage))
     return rules.take(order[:max_rules], cut=len(rules) > max_rules)
 

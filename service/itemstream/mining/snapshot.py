@@ -57,6 +57,10 @@ class CountableHistory:
     def with_counts(self, item_counts: Longs) -> ItemCounts:
         return ItemCounts(self._numbering, item_counts)
 
+    def holding(self, sets: Rows) -> Rows:
+        """Give the transactions that hold any of these sets of item numbers."""
+        return Rows.join(list(self._history.holding(sets)))
+
     def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
         """Give an itemset's count in parts, a segment's work each, so a caller can give up."""
         numbers = {self._numbering.find(name) for name in map(item_name, as_list(items)) if name}

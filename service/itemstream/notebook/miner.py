@@ -2,12 +2,15 @@
 
 import sys
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from itemstream.errors import UsageError
 from itemstream.mining import miner, snapshot
+from itemstream.mining.abridged import is_abridged
+from itemstream.mining.crowd import Crowd, find_crowd
 from itemstream.mining.rules import find_rules
 from itemstream.mining.statistics import score
 from itemstream.notebook.display import ROWS_SHOWN, html_table, html_text
@@ -21,8 +24,14 @@ _STATISTICS = "expected", "score", "p_value"
 
 
 class Snapshot(snapshot.Snapshot):
-    def __init__(self, mined: snapshot.Snapshot) -> None:
+    def __init__(self, mined: snapshot.Snapshot, top_k: int | None) -> None:
         vars(self).update(vars(mined))
+        self._top_k = top_k
+
+    @cached_property
+    def crowd(self) -> Crowd | None:
+        """The near-identical baskets that take most of the top k, if there are such."""
+        return find_crowd(self, self._top_k)
 
     def rules(self, min_confidence: float = 0.5, min_lift: float = 1.0) -> "pandas.DataFrame":
         """Give the rules that the service would publish, the highest score first."""
@@ -38,6 +47,7 @@ class Snapshot(snapshot.Snapshot):
             min_lift=Fraction(str(min_lift)),
             max_rules=sys.maxsize,
             to_size=self.complete_to_size,
+            abridged=is_abridged(self, self._top_k),
         )
         rules = rules.take(np.argsort(-rules.score, kind="stable"))
         sides = {
@@ -61,18 +71,23 @@ class Snapshot(snapshot.Snapshot):
         return library.DataFrame({"support": supports, "itemsets": itemsets})
 
     def _repr_html_(self) -> str:
+        # These load the settings and their libraries, which a script that only mines need not.
+        from itemstream.output.manifest import crowd_of
+        from itemstream.output.notices import crowding
+
         listing, expected = self.listing, self.expected
         scores = score(listing.counts, expected)
         picks = listing.by_score(scores)[:ROWS_SHOWN]
         figures = (column[picks].tolist() for column in (listing.counts, expected, scores))
         rows = zip(listing.rows.take(picks).named(listing.names), *figures, strict=True)
         table = html_table(["items", "count", "expected", "score"], rows)
-        return html_text(repr(self).strip("<>")) + table
+        said = [repr(self).strip("<>"), *crowding(crowd_of(self, self._top_k, {}))]
+        return "".join(map(html_text, said)) + table
 
 
 class Miner(miner.Miner):
     def snapshot(self) -> Snapshot:
-        return Snapshot(super().snapshot())
+        return Snapshot(super().snapshot(), self._thresholds.top_k)
 
 
 def _pandas(method: str) -> Any:

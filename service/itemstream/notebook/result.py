@@ -31,7 +31,7 @@ class Result:
     """The itemsets and rules of every scope and window. It holds only values, so it pickles.
 
     `manifests` has each snapshot's totals and limits, `reading` says how the data was read, and
-    `notices` why a snapshot is partial or empty, and which `item` was not found.
+    `notices` why a snapshot is partial, crowded or empty, and which `item` was not found.
     """
 
     def __init__(

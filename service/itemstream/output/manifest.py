@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from itemstream.mining.abridged import is_abridged
+from itemstream.mining.crowd import find_crowd
 from itemstream.mining.listing import YES
-from itemstream.output.labels import item_label, shortened
-from itemstream.output.records import MAX_GAPS, Gap, Manifest, TopItemset
+from itemstream.output.item_names import ItemNames
+from itemstream.output.labels import SEPARATOR, item_label, shortened
+from itemstream.output.records import MAX_CROWD_ITEMS, MAX_GAPS, Crowd, Gap, Manifest, TopItemset
 from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows
 from itemstream.settings.mining import MiningSettings
 from itemstream.settings.views import MAIN_VIEW
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 TOP_ITEMSETS = 10
 _LABEL_LENGTH = 200
+_CROWD_LABELS = 5
 
 
 class Coverage(NamedTuple):
@@ -84,6 +88,8 @@ def build_manifest(
         dropped_cut=dropped_cut,
         complete=snapshot.complete,
         complete_to_size=whole_to,
+        abridged=is_abridged(snapshot, thresholds.top_k),
+        crowd=crowd_of(snapshot, thresholds.top_k, names),
         maximal_min_count=snapshot.maximal_min_count,
         max_size=snapshot.max_size,
         min_confidence=settings.min_confidence,
@@ -95,6 +101,17 @@ def build_manifest(
         best_item=best_name and shortened(item_label(best_name), _LABEL_LENGTH),
         best_item_count=best_item_count,
         top=_top(itemsets),
+    )
+
+
+def crowd_of(snapshot: "Snapshot", top_k: int | None, names: Mapping[str, str]) -> Crowd | None:
+    if (found := find_crowd(snapshot, top_k)) is None:
+        return None
+    labels = ItemNames(found.items[:_CROWD_LABELS], names).labels
+    return Crowd(
+        **found._replace(items=found.items[:MAX_CROWD_ITEMS])._asdict(),
+        label=SEPARATOR.join(shortened(label, _LABEL_LENGTH) for label in labels),
+        size=len(found.items),
     )
 
 

@@ -3,13 +3,36 @@
 from datetime import UTC, datetime
 from decimal import ROUND_FLOOR, Context
 
-from itemstream.output.records import Manifest
+from itemstream.output.records import Crowd, Manifest
+
+
+def warnings(manifest: Manifest) -> list[str]:
+    return limits(manifest) + crowding(manifest.crowd)
+
+
+def crowding(crowd: Crowd | None) -> list[str]:
+    if crowd is None:
+        return []
+    return [
+        f"{crowd.baskets:,} near-identical baskets take {crowd.itemsets:,} of the top "
+        f"{crowd.top_itemsets:,} itemsets, and push others out. They share "
+        f"{counted(crowd.size, 'item')}, such as {crowd.label}. If they are a bot's or a standing "
+        "order, leave out their items with --exclude, or such baskets with --where or "
+        "--max-basket-items."
+    ]
+
+
+def abridgement(manifest: Manifest) -> list[str]:
+    """This is no warning: nothing is lost, and there is nothing to do."""
+    size = counted(manifest.complete_to_size or 0, "item")
+    said = f"Itemsets of more than {size} are listed only if closed. No count is lost."
+    return [said] * manifest.abridged
 
 
 def limits(manifest: Manifest) -> list[str]:
     """Say each way in which the result is less than the whole."""
     said = []
-    if not manifest.complete:
+    if not (manifest.complete or manifest.abridged):
         size = manifest.complete_to_size
         reach = (
             f"Every frequent itemset of up to {counted(size, 'item')} is listed; longer ones are "

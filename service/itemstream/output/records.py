@@ -13,6 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 RowKind = Literal["itemsets", "rules", "changes", "dropped"]
 ROW_KINDS: tuple[RowKind, ...] = get_args(RowKind)
 MAX_GAPS = 20
+MAX_CROWD_ITEMS = 100
 MAX_DROPPED = 1_000
 
 
@@ -169,6 +170,23 @@ class TopItemset(Record):
     """The support over what independent items would have. Null if an item has no row."""
 
 
+class Crowd(Record):
+    """Near-identical baskets whose subsets take most of the top k."""
+
+    items: list[str] = Field(max_length=MAX_CROWD_ITEMS)
+    """The codes of the items that most of the baskets hold, the commonest in them first."""
+    label: str
+    """The first five of them, by name."""
+    size: Count
+    """How many such items there are. `items` has the first 100."""
+    baskets: Count
+    """How many baskets they are."""
+    itemsets: Count
+    """How many of the top sets owe most of their count to these baskets."""
+    top_itemsets: Count
+    """How many closed sets of two or more items there are: `top_k`, and any ties."""
+
+
 class Gap(Record):
     """Input that was lost before it was read, and that the operator chose to go on without."""
 
@@ -218,7 +236,12 @@ class Manifest(SnapshotRecord):
     complete: bool
     """Every frequent itemset has a row."""
     complete_to_size: int | None
-    """If not complete, the size up to which every frequent itemset has a row and gives rules."""
+    """If not complete, the size up to which every frequent itemset has a row."""
+    abridged: bool = False
+    """Not complete, but under `top_k` and with every closed set listed, so no count is lost. Rules
+    that mostly restate a longer set are left out, and listed pairs always give rules."""
+    crowd: Crowd | None = None
+    """Set if a few near-identical baskets take most of the top k."""
     maximal_min_count: Count
     """The count from which all closed sets have rows: `min_count`, unless too many would."""
     max_size: int | None
@@ -303,8 +326,14 @@ class Manifest(SnapshotRecord):
 
     @property
     def hit_limit(self) -> bool:
-        """Tell whether the budget cost any itemsets, flags or rules."""
-        return not self.complete or self.maximal_min_count > self.min_count or self.rules_cut
+        """Tell whether the budget cost any itemsets, flags or rules. Abridging costs none."""
+        is_cut = not (self.complete or self.abridged)
+        return is_cut or self.maximal_min_count > self.min_count or self.rules_cut
+
+    @property
+    def rules_to_size(self) -> int | None:
+        """Give the size up to which listed sets give rules. A pair needs only its items' rows."""
+        return max(self.complete_to_size or 0, 2) if self.abridged else self.complete_to_size
 
     def location(self, kind: RowKind) -> Location | None:
         """Give where the rows of a kind lie, or None if there are none in any topic."""

@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 
 from itemstream.monitoring.health import Health
 from itemstream.output.latest import LatestReports
-from itemstream.output.notices import hint, limits
+from itemstream.output.notices import hint, warnings
 from itemstream.output.records import RuleRow
 from itemstream.web import history as counting
 from itemstream.web import parameters as asks
@@ -67,7 +67,7 @@ def new_api(latest: LatestReports, health: Health, served: Served, pace: Pace) -
     async def snapshot(query: Annotated[asks.InWindow, Query()]) -> replies.Snapshot:
         """The manifest of the snapshot that answers come from."""
         manifest = (await sources.in_turn(query)).report.manifest
-        return replies.Snapshot(**dict(manifest), limits=limits(manifest), hint=hint(manifest))
+        return replies.Snapshot(**dict(manifest), limits=warnings(manifest), hint=hint(manifest))
 
     @api.get("/itemsets", response_model=ItemsPage[replies.Itemset])
     async def itemsets(query: Annotated[asks.ItemsetQuery, Query()]) -> Response:

@@ -156,7 +156,7 @@ class ScopeRow(Answer):
 
 class Snapshot(Manifest):
     limits: list[str]
-    """Each way in which the result is less than the whole, in words."""
+    """Each way in which the result is less than the whole, and any `crowd`, in words."""
     hint: str | None
     """Why there are no itemsets, no pairs or no rules, and what would give some."""
 

@@ -28,7 +28,7 @@ class Suggester:
     def __init__(self, report: Results, sort: str) -> None:
         listing = report.itemsets.listing
         stamp, names, manifest = report.rules.stamp, report.itemsets.names, report.manifest
-        rules = all_rules(listing, manifest.transactions, manifest.complete_to_size)
+        rules = all_rules(listing, manifest.transactions, manifest.rules_to_size)
         rules = rules.take(select_rules(RuleRows(stamp, rules, names), Selection(sort)))
         self._index, self._rows = RuleIndex(rules), RuleRows(stamp, rules, names)
         self._manifest, self._source = manifest, Answer.fields_of(manifest)

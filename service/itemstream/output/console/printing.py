@@ -1,7 +1,7 @@
 """Prints snapshots: as tables to read, as JSON Lines, as CSV or as Parquet."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Self
@@ -14,10 +14,16 @@ from itemstream.output.console.spreadsheet import ITEMSET_COLUMNS, RULE_COLUMNS,
 from itemstream.output.console.tables import as_tables, title
 from itemstream.output.frames import ITEMSET_SCHEMA, RULE_SCHEMA, itemset_cells, rule_cells
 from itemstream.output.labels import printable
-from itemstream.output.notices import hint, limits
+from itemstream.output.notices import abridgement, crowding, hint, limits
 from itemstream.output.records import Manifest
 from itemstream.output.results import Results
 from itemstream.settings.output import OutputSettings
+
+_NOTICES: dict[str, Callable[[Manifest], list[str]]] = {
+    "are limited": limits,
+    "are crowded": lambda manifest: crowding(manifest.crowd),
+    "are abridged": abridgement,
+}
 
 
 class Printer(ExitStack):
@@ -80,14 +86,14 @@ class Printer(ExitStack):
 
 
 def notices(manifests: Sequence[Manifest], *, of_rules: bool) -> Iterator[str]:
-    """Say, in a line each, how many snapshots are limited or empty, and why the largest is."""
+    """Say, in a line each, how many snapshots are in each state, and why the largest is."""
     largest_first = sorted(manifests, key=lambda one: -one.transactions)
-    limited = [one for one in largest_first if limits(one)]
     empty = [
         one for one in largest_first if not (one.rules if of_rules else one.rows) and hint(one)
     ]
-    if limited:
-        yield _lead(limited, len(manifests), "are limited") + " ".join(limits(limited[0]))
+    for state, say in _NOTICES.items():
+        if some := list(filter(say, largest_first)):
+            yield _lead(some, len(manifests), state) + " ".join(say(some[0]))
     if empty:
         state = "have no rules" if of_rules else "have no itemsets"
         yield f"{_lead(empty, len(manifests), state)}{hint(empty[0])}"

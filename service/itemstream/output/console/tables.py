@@ -13,7 +13,7 @@ from itemstream.output.choice import Chosen
 from itemstream.output.console.figures import figures
 from itemstream.output.frames import Cells, itemset_cells, rule_cells
 from itemstream.output.labels import item_label
-from itemstream.output.notices import counted, hint, limits, utc_time
+from itemstream.output.notices import abridgement, counted, hint, utc_time, warnings
 from itemstream.output.records import MAX_DROPPED, Manifest
 from itemstream.settings.output import TABLE_ROWS, TRENDS, OutputSettings
 
@@ -44,8 +44,8 @@ def as_tables(chosen: Chosen, settings: OutputSettings) -> str:
         console.width = _WIDTH_WHEN_PIPED
     with console.capture() as capture:
         console.print(_heading(manifest), style="bold", soft_wrap=True)
-        console.print(_totals(manifest), soft_wrap=True)
-        for notice in limits(manifest):
+        console.print(_totals(manifest), *abridgement(manifest), sep="\n", soft_wrap=True)
+        for notice in warnings(manifest):
             console.print(notice, style="yellow", soft_wrap=True)
         _Tables(console, chosen, sort).print(settings.top or TABLE_ROWS)
         if advice := _advice(chosen, sort, bool(settings.item or settings.size)):

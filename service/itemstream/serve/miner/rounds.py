@@ -42,6 +42,7 @@ def draft_round(
         by_partition[key.partition].append(due)
         for draft in task.driver.drafts(key.scope, shared):
             due.drafts.append(draft)
+            task.warn_of_crowd(draft.report.manifest)
             ends_at -= row_count(draft) * _SECONDS_A_ROW
             if time.monotonic() >= ends_at:
                 due.is_all = key.scope not in task.driver.unpublished()

@@ -10,6 +10,7 @@ from itemstream.input.catalog.products import Catalog
 from itemstream.monitoring import metrics
 from itemstream.output.driver import RowReader, ViewDriver
 from itemstream.output.manifest import Provenance
+from itemstream.output.notices import crowding
 from itemstream.output.records import Manifest
 from itemstream.serve.miner.reader import Feed
 from itemstream.serve.miner.restore import Restore
@@ -60,6 +61,7 @@ class Task:
         self._label, self._row_reader = plan.label, plan.row_reader
         self._schedule, self._progress = schedule, progress
         self._warning = Timer(300)
+        self._crowded: set[str] = set()
         self._late_warning, self._late = Timer(60), 0
         self.restore.note_step("selecting its baskets")
         self.view = View(
@@ -149,6 +151,13 @@ class Task:
         self.unpublished_since.pop(scope, None)
         self.restore.note_published(scope)
         self.awaited.discard(scope)
+
+    def warn_of_crowd(self, manifest: Manifest) -> None:
+        """Once for each scope, since a crowd near the limit comes and goes."""
+        if manifest.crowd and manifest.scope not in self._crowded:
+            self._crowded.add(manifest.scope)
+            [said] = crowding(manifest.crowd)
+            logger.warning("Scope %r of %s: %s", manifest.scope, self._label, said)
 
     def _note_offset(self) -> None:
         end = sum(self.restore_to.values())

@@ -52,6 +52,9 @@ def _total_differences(manifest: Manifest, rows: Sequence[ItemsetRow], n: int) -
     if manifest.transactions != n:
         yield f"the manifest has {manifest.transactions:,} transactions, and the log has {n:,}"
     size = whole_to_size(manifest)
+    has_all_closed = manifest.maximal_min_count == manifest.min_count
+    if manifest.abridged and not (manifest.top_k and manifest.complete_to_size and has_all_closed):
+        yield "the manifest says that it is abridged, and its limits say otherwise"
     totals = {
         "frequent": sum(row.size <= size for row in rows),
         "closed": sum(row.is_closed is True for row in rows),

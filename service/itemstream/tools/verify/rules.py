@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import takewhile
 
 from itemstream.output.records import ItemsetRow, Manifest, RuleRow
 from itemstream.tools.verify.itemsets import whole_to_size
@@ -16,9 +17,13 @@ Rule = tuple[Items, Items]
 def rule_differences(
     manifest: Manifest, itemsets: Sequence[ItemsetRow], rules: Sequence[RuleRow]
 ) -> Iterator[str]:
-    size = whole_to_size(manifest)
+    size = manifest.rules_to_size or whole_to_size(manifest)
     counts = {tuple(row.items): row.count for row in itemsets if row.size <= size}
     due = dict(_rules_due(manifest, counts))
+    if manifest.abridged:
+        longer = [(set(row.items), row.count) for row in itemsets if row.size > size]
+        longer.sort(key=lambda one: -one[1])
+        due = {rule: n for rule, n in due.items() if not _restates(rule, n, longer)}
     for row in rules:
         rule = tuple(row.antecedent), tuple(row.consequent)
         if rule not in due:
@@ -48,6 +53,12 @@ def _rules_due(manifest: Manifest, counts: dict[Items, int]) -> Iterator[tuple[R
                 and confidence * manifest.transactions >= min_lift * counts[consequent]
             ):
                 yield (antecedent, consequent), counts[items]
+
+
+def _restates(rule: Rule, count: int, longer: list[tuple[set[str], int]]) -> bool:
+    """Tell whether most of a rule's baskets hold one of the longer sets, the commonest first."""
+    items, rivals = {*rule[0], *rule[1]}, takewhile(lambda one: 2 * one[1] > count, longer)
+    return len(items) > 2 and any(items <= rival for rival, _ in rivals)
 
 
 def _splits(items: Items) -> Iterator[Rule]:

@@ -15,7 +15,7 @@ export function showCondition(context, isPaused) {
   const stale = trouble && snapshot && `These figures may be out of date. ${trouble}`;
   const missing = !snapshot && (whyMissing(context) ?? trouble);
   show("#trouble", "stale", [stale]);
-  show("#notices", "", [missing, ...limits]);
+  show("#notices", "", [missing, ...limits, snapshot?.crowd && crowding(snapshot.crowd)]);
   write(find("footer"), snapshot ? remarksOn(snapshot).filter(Boolean).join(" ") : "");
 
   const conditions = {
@@ -72,15 +72,28 @@ function whyMissing({ asked, views, view, where, word, status, newest, windows }
 function limitsOf({ snapshot, view }) {
   const { complete, rules_cut: rulesCut, counts_from: from, input_gaps: gaps } = snapshot;
   return [
-    !complete && "There are too many sets to list them all. The counts that are shown are exact.",
+    !(complete || snapshot.abridged) &&
+      "There are too many sets to list them all. The counts that are shown are exact.",
     rulesCut && `Only the ${format.counted(snapshot.rules, "leading rule")} are kept.`,
     from !== null && `Some baskets from before ${moment(from, view)} are not counted.`,
     gaps && "Some baskets were lost on their way here, and are not counted.",
   ].filter(Boolean);
 }
 
-function remarksOn({ late, level, unlisted_items: unlisted }) {
+function crowding({ baskets, itemsets, top_itemsets: top, size, label }) {
+  return (
+    `${format.counted(baskets, "near-identical basket")} take ${format.whole(itemsets)} ` +
+    `of the top ${format.counted(top, "set")}, and push others out. ` +
+    `They share ${format.counted(size, "item")}, such as ${label}. ` +
+    "Whoever runs this service can leave out those items or baskets."
+  );
+}
+
+function remarksOn({ late, level, unlisted_items: unlisted, abridged, complete_to_size: size }) {
   return [
+    abridged &&
+      `A set of more than ${format.counted(size, "item")} is not listed ` +
+        "if it is only ever bought as part of one larger set.",
     late && `Left out: ${format.counted(late, "basket")} dated too far ahead.`,
     unlisted && `Not counted: ${format.counted(unlisted, "item")} with no ${format.words(level)}.`,
   ];
