@@ -84,7 +84,8 @@ class Side:
         instance = self.instance = deployment.serve(
             env, output_topic=output, **DEFAULTS | {"session_timeout_seconds": 4}
         )
-        instance.wait_until_ready().stop()
+        instance.wait_until_ready()
+        (instance.stop_or_kill if env else instance.stop)()
         for number, value in enumerate(log):
             deployment.producer.send(f"{output}.log", value, partition=0)
             if number % 1000 == 0 or len(value) > 100_000:

@@ -29,7 +29,8 @@ def serve_release(deployment, release, **settings):
 def wait_until_trimmed(deployment, old, records, partitions=1):
     log = [TopicPartition(deployment.names.log, number) for number in range(partitions)]
     old.wait_for(lambda: old.metric("itemstream_records_read_total") == records, "the input", 180)
-    old.wait_for(lambda: any(first_offsets(deployment.admin, log).values()), "a trim")
+    # The first trim can come before any basket is in the log, and does not count.
+    old.wait_for(lambda: max(first_offsets(deployment.admin, log).values()) > 10, "a trim", 180)
 
 
 def trims(deployment):
@@ -51,7 +52,7 @@ def test_a_landmark_goes_on_and_its_instances_can_be_replaced_one_at_a_time(
     new.wait_for(lambda: "earlier release" in new.health.ready().reason, "it to wait")
     deployment.send(records[100:200])
     old.wait_for(lambda: [m.transactions for m in reader.manifests()] == [200], "it to go on")
-    old.stop()
+    old.stop_or_kill()
     resumed = new.snapshot(200)
     deployment.send(records[200:])
 
@@ -83,7 +84,7 @@ def test_baskets_of_lines_go_on(deployment, start, check, reader):
     send((1, 1, "tea"), (1, 2, "jam"), (2, 1, "tea"), (3, 1, "gum"), (3, 1, "bun"))
     old = serve_release(deployment, FORMAT_2, **settings)
     old.wait_for(lambda: [m.transactions for m in reader.manifests()] == [3], "three", 180)
-    old.stop()
+    old.stop_or_kill()
     assert "matches the log: 3 transactions" in verified(deployment)
 
     send((1, 2, "bun"), (2, 2, "jam"), (3, 1, "bun"), (4, 1, "tea"))
@@ -124,7 +125,7 @@ def test_ids_in_a_trimmed_last_n_go_on(deployment, release, start, check):
             ),
             "the kiosk to be carried",
         )
-    old.stop()
+    old.stop_or_kill()
     assert "Start the service first" in deployment.run("verify").stderr
 
     send(kiosk[0]._replace(items=["x", "y"]), kiosk[1], order("kiosk", 3))
@@ -153,7 +154,7 @@ def test_trimmed_days_in_several_scopes_go_on(deployment, release, start, check,
     old = serve_release(deployment, release, idle_seconds=600, **settings, **own)
     wait_until_trimmed(deployment, old, 396, 3)
     old.wait_for(lambda: sum(one.final for one in reader.manifests()) == 25, "five days")
-    old.stop()
+    old.stop_or_kill()
 
     deployment.send(records[396:])
     new = start(views=CHAIN, idle_seconds=0.5, **settings, **kept)
@@ -182,9 +183,8 @@ def test_a_trimmed_view_of_all_scopes_goes_on(deployment, start, check, reader, 
     deployment.send(records[:390])
     old = serve_release(deployment, FORMAT_2, no_by_scope=True, **settings)
     old.wait_for(lambda: old.metric("itemstream_transactions_total") == 390, "all to be mined", 180)
-    log = [TopicPartition(deployment.names.log, number) for number in range(3)]
-    old.wait_for(lambda: max(first_offsets(deployment.admin, log).values()) > 10, "a real trim")
-    old.stop()
+    wait_until_trimmed(deployment, old, 390, 3)
+    old.stop_or_kill()
 
     deployment.send(records[390:])
     new = start(by_scope=False, **settings)

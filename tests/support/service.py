@@ -6,6 +6,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -105,7 +106,7 @@ class Instance:
         def holds():
             running = self.running
             value = condition()
-            assert value or running, f"serve ended while waiting for {what}:\n{self.log}"
+            assert value or running, f"Waiting for {what}, {self._ending()}"
             return value
 
         return eventually(holds, lambda: f"{what}:\n{self.log}", seconds, interval=0.1)
@@ -129,10 +130,25 @@ class Instance:
     def stop(self):
         """Send SIGTERM, and require a clean end."""
         self.send_signal(signal.SIGTERM)
-        status = self.wait_for_exit()
-        assert status == 0, f"serve ended with status {status}:\n{self.log}"
+        assert self.wait_for_exit() == 0, self._ending()
+
+    def stop_or_kill(self, seconds=30):
+        """End an earlier release, which can miss a SIGTERM."""
+        assert self.running, self._ending()
+        for _ in range(seconds):
+            self.send_signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                # One more SIGTERM ends it outright once Python has put its handlers away.
+                assert self.process.wait(1) in (0, -signal.SIGTERM), self._ending()
+                return
+        self.kill()
 
     def kill(self):
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def _ending(self):
+        status = self.process.returncode
+        cause = f" ({signal.strsignal(-status)})" if status < 0 else ""
+        return f"serve ended with status {status}{cause}:\n{self.log}"
