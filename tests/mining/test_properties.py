@@ -59,7 +59,8 @@ class Twin:
 
     def check(self):
         snapshot = self.miner.snapshot()
-        assert_exact(snapshot, list(self.live.values()), self.min_count(), **self.limits)
+        baskets = list(self.live.values())
+        assert_exact(snapshot, baskets, self.min_count(), top_k=self.top_k, **self.limits)
         return snapshot
 
     def plan(self, rng, batch, replacing):

@@ -17,11 +17,14 @@ def drifting_baskets(rng, length, items=8):
     return baskets
 
 
-def assert_exact(snapshot, baskets, min_count, max_itemsets=250_000, max_size=None):
+def assert_exact(snapshot, baskets, min_count, max_itemsets=250_000, max_size=None, top_k=None):
     """The snapshot is exact for what it states, and is limited no more than its budget forces."""
     assert (snapshot.transactions, snapshot.min_count) == (len(baskets), min_count)
     frequent = oracle.frequent(baskets, min_count, max_size)
-    assert snapshot.complete == (len(frequent) <= max_itemsets)
+    most = max_itemsets
+    if top_k:
+        most = min(most, sum(len(each) == 1 for each in frequent) + max(10 * top_k, 100))
+    assert snapshot.complete == (len(frequent) <= most)
     size = snapshot.complete_to_size
     if snapshot.complete:
         assert size is None
@@ -29,7 +32,7 @@ def assert_exact(snapshot, baskets, min_count, max_itemsets=250_000, max_size=No
     else:
         assert snapshot.frequent == {each: n for each, n in frequent.items() if len(each) <= size}
         longer = sum(len(each) <= size + 1 for each in frequent)
-        assert len(snapshot.frequent) <= max_itemsets < longer
+        assert len(snapshot.frequent) <= most < longer
 
     threshold = snapshot.maximal_min_count
     raised = {each: count for each, count in frequent.items() if count >= threshold}

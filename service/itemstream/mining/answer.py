@@ -1,109 +1,159 @@
-"""A model's results at one moment, in item numbers. They are worked out as they are asked for."""
+"""The closed sets at one moment, and the frequent list, which is expanded from them when read."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
+from itertools import accumulate, takewhile
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
+from itemstream.mining.counting import list_holders, ranked, ranking
+from itemstream.mining.history.segments import History
+from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits
-from itemstream.mining.nodes import Nodes
-from itemstream.mining.rows import Family, Flags, Longs
-from itemstream.mining.setcheck.closed import ClosedSets
-from itemstream.mining.summary import Jump
-from itemstream.mining.top_k.search import LEAST_SIZE
+from itemstream.mining.rows import ClosedSets, Family, Ints, Longs, Rows
+from itemstream.mining.structs import grown
+from itemstream.mining.thresholds import Thresholds
+
+# Under top-k, the most frequent sets of two or more items that are listed, for each of the k.
+ROWS_PER_PLACE = 10
+_LEAST_ROWS = 100
+# The fields of a found set: where its items end, and the first of its holders.
+_END, _SIZE, _HOLDERS, _FIRST = range(4)
 
 
-@dataclass(frozen=True, eq=False)
+class Frequent(NamedTuple):
+    """All frequent sets of up to `to_size` items, shortest first."""
+
+    family: Family
+    to_size: int
+    closures: Longs | None  # Each one's place among the closed sets, if those are all known.
+
+
 class Answer:
-    """A whole trie has it all. If the trie is cut at `depth`, the closed sets from that size up
-    are in the `lattice`, or else all of them were `mined` in bulk."""
+    """`history` is needed if the closed sets stop at a higher count than `min_count`."""
 
-    tracked: Nodes
-    min_count: int
-    depth: int = 0
-    lattice: Nodes | None = None
-    mined: ClosedSets | None = None
+    def __init__(
+        self,
+        min_count: int,
+        maximal_count: int,
+        read: Callable[[], ClosedSets],
+        thresholds: Thresholds,
+        limits: Limits,
+        history: History | None = None,
+    ) -> None:
+        self.min_count, self.maximal_count = min_count, maximal_count
+        self._read, self._history = read, history
+        self._thresholds, self._limits = thresholds, limits
 
-    @property
-    def closed_min_count(self) -> int:
-        """The count that closed and maximal sets are judged at, raised if the budget asks it."""
-        return self.mined.min_count if self.mined else self.min_count
+    def read_now(self) -> ClosedSets:
+        """Stop depending on the lattice."""
+        closed = self._read()
+        self._read = lambda: closed
+        return closed
+
+    @cached_property
+    def closed(self) -> ClosedSets:
+        return self.read_now()
 
     @property
     def is_raised(self) -> bool:
-        return self.closed_min_count > self.min_count
+        return self.closed.min_count > self.min_count
 
     @cached_property
-    def closed_sets(self) -> ClosedSets | None:
-        """None if the trie is whole."""
-        if self.lattice is None:
-            return self.mined
-        families, flags = [], []
-        for nodes, is_closed in self._closed:
-            chosen = np.flatnonzero(is_closed)
-            families.append(nodes.family(chosen))
-            flags.append(nodes.best_superset[chosen] < self.min_count)
-        return ClosedSets(Family.join(families), np.concatenate(flags), self.min_count)
+    def frequent(self) -> Frequent:
+        closed = self.closed.family
+        if self._history and self.is_raised:
+            items = np.flatnonzero(self._history.item_counts() >= self.min_count).astype(np.int32)
+            rank_of = ranking(items)
+            rows = Rows.join([ranked(rows, rank_of, 1) for rows in self._history])
+            sets, holders, _, size = self._subsets(rows, items, self.min_count)
+            return Frequent(Family(sets, holders), size, None)
+        # A set's count is that of the commonest closed set that holds it.
+        order = np.argsort(-closed.counts)
+        items = np.flatnonzero(np.bincount(closed.sets.items)).astype(np.int32)
+        rows = ranked(closed.sets.take(order), ranking(items))
+        sets, _, first, size = self._subsets(rows, items, 1)
+        return Frequent(Family(sets, closed.counts[order[first]]), size, order[first])
 
-    def frequent_count(self) -> int:
-        return int(np.count_nonzero(self.tracked.counts >= self.min_count))
+    def _subsets(self, rows: Rows, items: Ints, least: int) -> tuple[Rows, Longs, Longs, int]:
+        """Give the sets that lie in `least` rows, up to the largest size that fits whole, with how
+        many rows hold each, and the first. The rows have indexes into `items`."""
+        most, top_k = self._limits.max_itemsets, self._thresholds.top_k
+        if top_k:
+            most = min(most, len(items) + max(ROWS_PER_PLACE * top_k, _LEAST_ROWS))
+        longest = int(self.closed.family.sets.lengths.max(initial=0))
+        within_longest = accumulate(comb(longest, size) for size in range(1, 64))
+        size = sum(1 for _ in takewhile(most.__ge__, within_longest))
+        size = min(size, self._limits.max_size or size)
+        starts, holders = list_holders(rows.offsets, rows.items, len(items))
+        offsets, rising = list_holders(starts, holders.astype(np.int32), len(rows))
+        found, members, size = _find_subsets(offsets, rising, len(items), least, most, size)
+        kept = np.argsort(found[:, _SIZE].astype(np.uint8), kind="stable")
+        kept = kept[1 : np.count_nonzero(found[:, _SIZE] <= size)]
+        sets = Rows(np.append(0, found[:, _END]), items[members]).take(kept)
+        return sets, found[kept, _HOLDERS], found[kept, _FIRST], size
 
-    def closed_count(self) -> int:
-        if self.mined:
-            return len(self.mined.family)
-        return sum(int(np.count_nonzero(is_closed)) for _, is_closed in self._closed)
 
-    def ranked_nodes(self) -> list[tuple[Nodes, Flags]]:
-        """Flag the sets that `top_k` counts, if they were not `mined`."""
-        return [(nodes, own & (nodes.sets.lengths >= LEAST_SIZE)) for nodes, own in self._closed]
-
-    def ranked_counts(self) -> Longs:
-        if self.mined:
-            return self.mined.family.counts[self.mined.family.sets.lengths >= LEAST_SIZE]
-        return np.concatenate([nodes.counts[flags] for nodes, flags in self.ranked_nodes()])
-
-    def closed_sets_fit(self, limits: Limits) -> bool:
-        def fit(sets: int, items: int) -> bool:
-            return sets <= limits.max_itemsets and items <= limits.max_items
-
-        every = [nodes.sets for nodes, _ in self._parts]
-        if fit(sum(map(len, every)), sum(len(sets.items) for sets in every)):
-            return True
-        lengths = np.concatenate([nodes.sets.lengths[closed] for nodes, closed in self._closed])
-        return fit(len(lengths), int(lengths.sum()))
-
-    def maximal_count(self) -> int:
-        if self.mined:
-            return int(np.count_nonzero(self.mined.is_maximal))
-        return sum(int(np.count_nonzero(is_maximal)) for _, is_maximal in self._maximal)
-
-    def jump_from(self, before: "Answer", has_same_nodes: bool) -> Jump:
-        """`has_same_nodes` says that both tries are whole, and that this one only grew."""
-        if not has_same_nodes:
-            return Jump(before._maximal_sets(), self._maximal_sets())
-        was, now = before._maximal[0][1], self._maximal[0][1].copy()
-        left = was & ~now[: len(was)]
-        now[: len(was)] &= ~was
-        return Jump(
-            before.tracked.family(np.flatnonzero(left)), self.tracked.family(np.flatnonzero(now))
-        )
-
-    def _maximal_sets(self) -> Family:
-        if self.mined:
-            return self.mined.maximal()
-        return Family.join([nodes.family(np.flatnonzero(flags)) for nodes, flags in self._maximal])
-
-    @cached_property
-    def _closed(self) -> list[tuple[Nodes, Flags]]:
-        return [(nodes, nodes.is_closed(self.min_count) & own) for nodes, own in self._parts]
-
-    @cached_property
-    def _maximal(self) -> list[tuple[Nodes, Flags]]:
-        return [(nodes, nodes.is_maximal(self.min_count) & own) for nodes, own in self._parts]
-
-    @cached_property
-    def _parts(self) -> list[tuple[Nodes, Flags | bool]]:
-        """Each family of nodes, with those that it decides on."""
-        if self.lattice is None:
-            return [(self.tracked, True)]
-        return [(self.tracked, self.tracked.sets.lengths < self.depth), (self.lattice, True)]
+@kernel
+def _find_subsets(
+    offsets: Longs, items: Longs, ranks: int, least: int, most: int, max_size: int
+) -> tuple[Longs, Longs, int]:
+    """Search depth first, handing each set the rest of the rows that hold it. Items rise within a
+    row. `max_size` falls whenever more than `most` sets are found, and is given last."""
+    index = np.uint64
+    found, members, sets = np.zeros(4, np.int64), np.empty(0, np.int64), 1
+    # Each row's number, then the place where its rest begins.
+    rests = np.empty(len(offsets), np.int64)
+    for row in range(len(offsets) - 1):
+        rests[row] = row << 32 | offsets[row]
+    stack, top = np.zeros(3 * (64 * ranks + 1), np.int64), 3
+    stack[2] = len(offsets) - 1
+    holders, places = np.zeros(ranks, np.int64), np.empty(ranks, np.int64)
+    met, by_size, total = np.empty(ranks + 1, np.int64), np.zeros(65, np.int64), 0
+    while top:
+        top -= 3
+        parent, start, stop = stack[top], stack[top + 1], stack[top + 2]
+        size, distinct, end = found[4 * parent + _SIZE] + 1, 0, stop
+        if size > max_size:
+            continue
+        for each in range(stop - 1, start - 1, -1):
+            row = rests[index(each)] >> 32
+            for place in range(index(rests[index(each)] & 0xFFFFFFFF), index(offsets[row + 1])):
+                item = met[index(distinct)] = items[place]
+                distinct += holders[index(item)] == 0
+                holders[index(item)], places[index(item)] = holders[index(item)] + 1, row
+        filled = found[4 * sets - 4 + _END]
+        if len(found) < 4 * (sets + distinct) or len(members) < filled + size * distinct:
+            found = grown(found, 4 * (sets + distinct))
+            members = grown(members, filled + size * distinct)
+        own = found[4 * parent + _END] - size + 1
+        for each in range(distinct):
+            item = met[each]
+            count, first = holders[item], places[item]
+            holders[item], places[item] = 0, -1
+            if count >= least:
+                for place in range(size - 1):
+                    members[filled + place] = members[own + place]
+                filled += size
+                members[filled - 1] = item
+                found[4 * sets + _END], found[4 * sets + _SIZE] = filled, size
+                found[4 * sets + _HOLDERS], found[4 * sets + _FIRST] = count, first
+                stack[top], stack[top + 1], stack[top + 2] = sets, end, end + count
+                places[item], end, top, sets = end, end + count, top + 3, sets + 1
+                by_size[size], total = by_size[size] + 1, total + 1
+        while total > most:
+            total, max_size = total - by_size[max_size], max_size - 1
+        if size >= max_size or end == stop:
+            continue
+        if len(rests) < end:
+            rests = grown(rests, end)
+        for each in range(start, stop):
+            row = rests[index(each)] >> 32
+            for place in range(index(rests[index(each)] & 0xFFFFFFFF), index(offsets[row + 1])):
+                to = places[index(items[place])]
+                if to >= 0:
+                    rests[index(to)] = row << 32 | np.int64(place) + 1
+                    places[index(items[place])] = to + 1
+    return found[: 4 * sets].reshape(sets, 4), members[: found[4 * sets - 4 + _END]], max_size

@@ -8,11 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, Protocol, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from itemstream.mining.jit import kernel
 from itemstream.mining.rows import Longs
 
 WORDS = 16
@@ -74,6 +76,15 @@ def _count_bits(_typing_context: Any, _bitmap: Any) -> Any:
     return types.int64(_BITMAP), emit
 
 
+def _any_bits(_typing_context: Any, _bitmap: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        words = builder.icmp_unsigned("!=", arguments[0], _VECTOR(None))
+        flags = builder.bitcast(words, ir.IntType(WORDS))
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+    return types.boolean(_BITMAP), emit
+
+
 def _type_bitwise(_context: Any) -> Any:
     return lambda left, right: _BITMAP if left == right == _BITMAP else None
 
@@ -93,3 +104,12 @@ for _operator, _emit in (operator.and_, _and), (operator.or_, _or):
 load: Callable[[Longs, Any], Bitmap] = cast(Any, intrinsic)(_load)
 store: Callable[[Longs, Any, Bitmap], None] = cast(Any, intrinsic)(_store)
 count_bits: Callable[[Bitmap], int] = cast(Any, intrinsic)(_count_bits)
+any_bits: Callable[[Bitmap], bool] = cast(Any, intrinsic)(_any_bits)
+
+
+@kernel
+def aligned_bitmaps(count: int) -> Longs:
+    """Give empty bitmaps that lie within cache lines, where loads are quicker."""
+    words = np.zeros(count * WORDS + 8, np.int64)
+    first = (-np.int64(words.ctypes.data) & 63) >> 3
+    return words[first : first + count * WORDS]

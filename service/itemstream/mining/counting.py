@@ -4,9 +4,11 @@
 too. Unsigned indexes spare Numba's test for negative ones, which would stop vectorisation.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from itemstream.mining.bitmaps import BLOCK, WORDS, count_bits, load
+from itemstream.mining.bitmaps import BLOCK, WORDS, aligned_bitmaps, count_bits, load
 from itemstream.mining.jit import kernel
 from itemstream.mining.rows import Ints, Longs, Rows
 
@@ -25,9 +27,35 @@ def ranked(rows: Rows, rank_of: Ints, min_size: int = 0) -> Rows:
 
 def count_sets(rows: Rows, ranks: int, sets: Rows) -> Longs:
     """Say how many of the ranked rows hold each set."""
-    none = np.zeros(len(sets), np.int64)
-    extensions = none, none, np.empty(0, np.int32), none
-    return count_extended(rows.offsets, rows.items, ranks, sets.offsets, sets.items, *extensions, 1)
+    none = np.zeros(len(sets) + 1, np.int64)
+    extensions = none, np.empty(0, np.int32), none
+    return count_extended(rows.offsets, rows.items, ranks, sets.offsets, sets.items, *extensions)
+
+
+def count_extensions(parts: Iterable[Rows], sets: Rows, added: Rows) -> Longs:
+    """Say how many rows hold each set together with each item of its row of `added`."""
+    counts = np.zeros(len(added.items), np.int64)
+    if len(counts):
+        items = np.flatnonzero(np.bincount(np.append(sets.items, added.items))).astype(np.int32)
+        rank_of, shortest = ranking(items), int(sets.lengths.min()) + 1
+        wanted = sets.offsets, rank_of[sets.items], added.offsets, rank_of[added.items]
+        for part in parts:
+            rows = ranked(part, rank_of, shortest)
+            count_extended(rows.offsets, rows.items, len(items), *wanted, counts)
+    return counts
+
+
+@kernel
+def sort(keys: Longs | Ints) -> None:
+    """Shell sort, which compiles in a fraction of the time that Numba's own sort takes."""
+    gap = len(keys)
+    while gap > 1:
+        gap = gap // 3 + 1 if gap > 3 else 1
+        for each in range(gap, len(keys)):
+            key, place = keys[each], each
+            while place >= gap and keys[place - gap] > key:
+                keys[place], place = keys[place - gap], place - gap
+            keys[place] = key
 
 
 @kernel
@@ -46,16 +74,6 @@ def distinct_items(offsets: Longs, items: Ints, item_total: int) -> tuple[Longs,
                 size += 1
         kept_offsets[row + 1] = size
     return kept_offsets, kept[:size]
-
-
-@kernel
-def count_items(items: Ints, rank_of: Ints, counts: Longs, sign: int) -> int:
-    """Add to each item's count. Give the highest count among the unranked items that changed."""
-    peak = 0
-    for item in items:
-        counts[item] += sign
-        peak = max(peak, counts[item] * (rank_of[min(item, len(rank_of) - 1)] < 0))
-    return peak
 
 
 @kernel
@@ -103,9 +121,7 @@ def list_holders(offsets: Longs, items: Ints, ranks: int) -> tuple[Longs, Longs]
 @kernel
 def block_bitmaps(offsets: Longs, items: Ints, ranks: int) -> Longs:
     """Give each rank's holders among at most BLOCK ranked rows."""
-    words = np.zeros(ranks * WORDS + 8, np.int64)
-    first = (-np.int64(words.ctypes.data) & 63) >> 3  # Loads are quicker within cache lines.
-    bitmaps = words[first : first + ranks * WORDS]
+    bitmaps = aligned_bitmaps(ranks)
     _flip_bits(offsets, items, bitmaps)
     return bitmaps
 
@@ -126,14 +142,12 @@ def count_extended(
     set_offsets: Longs,
     set_ranks: Ints,
     starts: Longs,
-    sizes: Longs,
     extensions: Ints,
     counts: Longs,
-    sign: int,
 ) -> Longs:
     """Give how many rows hold each set, and add to the `counts` of its extensions by one rank.
 
-    Those of set `n` are the `sizes[n]` from `starts[n]` on. The cost depends little on how many of
+    Those of set `n` lie from `starts[n]` to the next. The cost depends little on how many of
     the sets a transaction holds, so long baskets are as cheap as short ones.
     """
     index = np.uint64
@@ -149,10 +163,8 @@ def count_extended(
                 holders = holders & load(bitmaps, set_ranks[place])
             total = count_bits(holders)
             held[node] += total
-            for place in range(
-                index(starts[node]), index(starts[node] + sizes[node] * (total > 0))
-            ):
-                counts[place] += sign * count_bits(holders & load(bitmaps, extensions[place]))
+            for place in range(index(starts[node]), index(starts[node + index(total > 0)])):
+                counts[place] += count_bits(holders & load(bitmaps, extensions[place]))
         if first + BLOCK >= len(offsets) - 1:
             break
         if len(bitmaps) < 16 * (block[-1] - block[0]):

@@ -1,17 +1,21 @@
 """How kernels are compiled.
 
-Numba's cache misses edits to a callee in another file, so kernels that call each other share one.
+Numba's cache misses edits to a callee in another file, so kernels that call each other share one,
+or take a `Struct`.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# A kernel is compiled again for each narrower or constant argument, unless the caller widens it.
+wide: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def kernel(function: Function, *, nogil: bool = True) -> Function:
@@ -35,6 +39,16 @@ def _popcount(_typing_context: Any, _word: Any) -> Any:
 
 
 popcount: Callable[[Any], int] = cast(Any, intrinsic)(_popcount)
+
+
+def _lowest_bit(_typing_context: Any, _word: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+lowest_bit: Callable[[Any], int] = cast(Any, intrinsic)(_lowest_bit)
 
 
 def _prefetch(_typing_context: Any, array: Any, _place: Any) -> Any:

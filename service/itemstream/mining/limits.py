@@ -3,10 +3,19 @@
 from dataclasses import dataclass
 
 
+class TooManySetsError(Exception):
+    """The trie or the lattice would pass the budget. Neither can be used any more."""
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     max_itemsets: int
     max_size: int | None = None
+
+    @property
+    def max_nodes(self) -> int:
+        """The most sets in the trie. A closed set can have several generators."""
+        return 2 * self.max_itemsets + 1000
 
     @property
     def max_border(self) -> int:

@@ -1,6 +1,6 @@
 """The public face of the mining core."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +15,11 @@ from itemstream.mining.items import RawItem
 from itemstream.mining.limits import Limits
 from itemstream.mining.matrices import refusing_matrices
 from itemstream.mining.model import Model
+from itemstream.mining.prefut.border import safety_number
 from itemstream.mining.rows import Ints, Longs, Rows
-from itemstream.mining.setcheck.f_list import Flips
 from itemstream.mining.snapshot import Snapshot
 from itemstream.mining.spellings import IndexedNumbering
-from itemstream.mining.summary import Jump, Summary
+from itemstream.mining.summary import Summary, Work
 from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Support, Thresholds, positive
 
 _SPARE_NAMES = 20_000
@@ -77,18 +77,30 @@ class Miner:
         )
         self._numbering, self._review_numbering_at = IndexedNumbering(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
-        self._history = History(folder, heartbeat or (lambda: None))
-        # None while deferred.
-        self._model = None if deferred else Model(self._history, self._thresholds, self._limits)
+        self._recorded = History(folder, heartbeat or (lambda: None))  # Used while deferred.
+        self._model: Model | None = None
+        if not deferred:
+            self._current_model()
 
     @property
     def transactions(self) -> int:
-        return self._history.transactions
+        return (self._model or self._recorded).transactions
 
     @property
     def last_number(self) -> int:
         """The newest transaction's number. They count from 1, and are never used again."""
-        return self._history.last_number
+        return (self._model or self._recorded).last_number
+
+    @property
+    def _history(self) -> History:
+        return self._model.history if self._model else self._recorded
+
+    @_history.setter
+    def _history(self, history: History) -> None:
+        if self._model:
+            self._model.history = history
+        else:
+            self._recorded = history
 
     def update(self, transactions: Iterable[Iterable[RawItem]]) -> Summary:
         """Add one micro-batch. If an item is refused, nothing is added."""
@@ -106,45 +118,43 @@ class Miner:
         if len(numbers) and numbers.dtype.kind not in "iu":
             raise UsageError("Transactions are removed by their numbers, which are whole: 1, 2, 3.")
         numbers = numbers.astype(np.int64)
+        before = self._history
         if self._model is None:
-            self._history = self._history.without(numbers)
-            if len(numbers) and len(names := self._numbering.names) >= self._review_numbering_at:
-                self._forget_unused_items(self._history.item_counts(len(names)))
-            return Summary(self.transactions, 0, 0, stepped=False)
-        self._history.require_live(numbers)
-        model = self._current_model()
-        rescans = model.prefut.rescans
-        return self._summary([model.retract(numbers)] if len(numbers) else [], rescans, True)
+            self._history = before.without(numbers)
+            if len(numbers) and len(self._numbering.names) >= self._review_numbering_at:
+                self._forget_unused_items(self._history.item_counts())
+            return Summary(self.transactions, Work(), stepped=False)
+        if not len(numbers):
+            return self._summary(Work())
+        return self._summary(self._model.move_to(before.without(numbers), before.read(numbers)))
 
     def defer(self) -> None:
         """Only record changes from now on. `catch_up` or `snapshot` then mines them in bulk."""
-        self._model = None
+        self._recorded, self._model = self._history, None
 
     def catch_up(self) -> Summary:
         was_deferred = self._model is None
-        rescans = self._current_model().prefut.rescans
-        return self._summary([], rescans - was_deferred, not was_deferred)
+        return self._summary(Work(rescans=was_deferred), not was_deferred)
 
     def snapshot(self) -> Snapshot:
         model = self._current_model()
-        counts = model.prefut.tracked.item_counts
-        return Snapshot(model.answer, self._history, self._numbering, counts, self._limits.max_size)
+        counts, size = model.item_counts, self._limits.max_size
+        return Snapshot(model.answer, model.history, self._numbering, counts, size)
 
     def stats(self) -> Stats:
-        history, model = self._history, self._model
+        history, live = self._history, self._model and self._model.incremental
         stored = history.disk_bytes, history.in_memory, len(self._numbering.names)
-        if model is None:
+        if not live:
             return Stats(0, 0, 0, 0, *stored, 0)
-        prefut, trie = model.prefut, model.prefut.tracked.trie
-        safety_left = max(prefut.f - prefut.c, 0)
-        closed = model.answer.closed_count()
-        return Stats(prefut.rescans, len(trie), len(trie.border), closed, *stored, safety_left)
+        trie, tallies = live.prefut.state(), live.tallies
+        safety_left = max(safety_number(live.prefut.trie, tallies.level) - trie.c, 0)
+        return Stats(
+            live.prefut.rescans, trie.nodes, trie.border, tallies.closed, *stored, safety_left
+        )
 
     def purge(self) -> None:
         """Write history again without the items of the transactions that were removed."""
         self._history = self._history.purged()
-        if self._model:
-            self._model.history = self._history
 
     def recorded(self) -> Recorded:
         return Recorded(self._history, self._numbering)
@@ -155,30 +165,29 @@ class Miner:
         From one call to the next, only those that came and went are mined.
         """
         if self._model and recorded.numbering is self._numbering:
-            self._model.move_to(recorded.history)
+            old, new = self._history, recorded.history
+            for rows in new.difference(old):
+                self._model.insert(rows, None)
+            self._model.move_to(new, Rows.join(list(old.difference(new))))
         else:
             self.defer()
         self._history, self._numbering = recorded
 
     def _current_model(self) -> Model:
         if self._model is None:
-            self._model = Model(self._history, self._thresholds, self._limits)
+            self._model = Model(self._recorded, self._thresholds, self._limits)
+            self._recorded = History()
         return self._model
 
     def _insert(self, offsets: Longs, items: Ints, replaces: Longs | None) -> Summary:
         rows = Rows(*distinct_items(offsets, items, len(self._numbering.names)))
-        if replaces is None:
-            replaces = np.zeros(len(rows), np.int64)
-        else:
+        if replaces is not None:
             replaces = np.asarray(replaces, np.int64)
             self._check_replacements(replaces, len(rows))
         if self._model is None:
             self._history = self._history.appended(rows)
-            return self.retract(replaces[replaces > 0])
-        model = self._current_model()
-        rescans = model.prefut.rescans
-        journal = model.insert(rows, replaces)
-        return self._summary(journal, rescans, all(isinstance(each, Flips) for each in journal))
+            return self.retract(() if replaces is None else replaces[replaces > 0])
+        return self._summary(self._model.insert(rows, replaces))
 
     def _check_replacements(self, replaces: Longs, rows: int) -> None:
         removed = replaces[replaces != 0]
@@ -190,20 +199,11 @@ class Miner:
             raise UsageError("Each row replaces one earlier transaction, each once, or has a 0.")
         self._history.require_live(removed[removed <= self.last_number])
 
-    def _summary(self, journal: Sequence[Flips | Jump], rescans: int, stepped: bool) -> Summary:
-        model = self._current_model()
-        self._history = model.history
-        summary = Summary(
-            self.transactions,
-            model.answer.frequent_count(),
-            model.answer.maximal_count(),
-            model.prefut.rescans > rescans,
-            stepped,
-            journal,
-            self._numbering.names,
-        )
-        if len(self._numbering.names) >= self._review_numbering_at:
-            self._forget_unused_items(model.prefut.tracked.item_counts)
+    def _summary(self, work: Work, stepped: bool = True) -> Summary:
+        model, names = self._current_model(), self._numbering.names
+        summary = Summary(model.transactions, work, stepped and not work.jump, model.answer, names)
+        if len(names) >= self._review_numbering_at:
+            self._forget_unused_items(model.item_counts)
         return summary
 
     def _forget_unused_items(self, item_counts: Longs) -> None:

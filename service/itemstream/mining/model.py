@@ -1,278 +1,194 @@
-"""Drives Pre-FUT and Set-Checking through a change to history."""
+"""A history and its answer, in item numbers. It steps while the sets fit, or mines in bulk."""
 
-from dataclasses import replace
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from itemstream.mining.answer import Answer
 from itemstream.mining.bitmaps import BLOCK
+from itemstream.mining.bulk.closed import mine_closed
+from itemstream.mining.bulk.top_k import find_threshold
 from itemstream.mining.history.segments import History
-from itemstream.mining.limits import Limits
-from itemstream.mining.prefut.updater import PreFut
-from itemstream.mining.rows import Flags, Longs, Rows, offsets_of
-from itemstream.mining.setcheck.closed import ClosedSets, mine_closed
-from itemstream.mining.setcheck.f_list import Flips, Steps, find_flips
-from itemstream.mining.setcheck.long_patterns import LongPatterns
-from itemstream.mining.summary import Jump
-from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Thresholds
-from itemstream.mining.top_k.search import Guess, Search, estimate, nth_highest
-from itemstream.mining.top_k.steps import nth_counts
+from itemstream.mining.incremental import Incremental
+from itemstream.mining.limits import Limits, TooManySetsError
+from itemstream.mining.prefut.updater import MOST_NODES_WHILE_YOUNG
+from itemstream.mining.rows import ClosedSets, Longs, Rows
+from itemstream.mining.summary import Jump, Work
+from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, MOST_SETS, Thresholds
 
-# Linking closed sets takes time by the square of their number, and a step by their number.
-_MOST_NODES = 50_000
-_MOST_NODES_WHILE_YOUNG = 4000
-_NO_ROWS = Rows.join([])
+# Up to here a threshold is still low, and a large batch can change most of a great many sets.
+_YOUNG = 8 * BLOCK
+_MOST_UNWRITTEN = 256  # Batches.
 
 
 class Model:
-    """The mined state of a history, in item numbers."""
-
     def __init__(self, history: History, thresholds: Thresholds, limits: Limits) -> None:
-        """Mine a history in bulk."""
-        self.history, self._thresholds, self._limits = history, thresholds, limits
-        self.prefut = PreFut(thresholds, limits)
-        self._long: LongPatterns | None = None
-        for rows in history:
-            self.prefut.insert(rows)
-        self._settle()
+        self._thresholds, self._limits = thresholds, limits
+        self._history, self.transactions = history, history.transactions
+        self.last_number = history.last_number
+        self._unwritten: list[Rows] = []  # Appending each small batch would cost more than it does.
+        self._answer: Callable[[], Answer | None] = lambda: None
+        self.incremental: Incremental | None = None
+        self._mined: Answer | None = None  # The answer while there is no `incremental`.
+        self._most_closed = MOST_SETS  # With more closed sets, the trie is known not to fit.
+        if not self._try_incremental(history.transactions <= _YOUNG):
+            self._mine_in_bulk()
 
-    def insert(self, rows: Rows, replaces: Longs) -> list[Flips | Jump]:
-        """Take transactions one at a time for as long as their sets fit, then in bulk."""
-        journal: list[Flips | Jump] = []
-        # A batch that is a large part of history changes too much for steps to be cheap.
-        is_young = 8 * len(rows) > self.history.transactions
-        most_nodes = _MOST_NODES_WHILE_YOUNG if is_young else _MOST_NODES
-        start = 0
-        while start < len(rows):
-            before, stop = self.answer, start
-            if self._can_step(most_nodes):
-                stop += self._piece_length(replaces[start:])
-                if flips := self._step(rows.span(start, stop), replaces[start:stop], most_nodes):
-                    journal += flips
-                    start = stop
-                    continue
-            self._long = None
-            if stop < len(rows):
-                self._add(rows.span(stop, len(rows)))
-            self._remove(replaces[start:][replaces[start:] > 0])
-            self._settle(grown_from=None if replaces[start:].any() else before)
-            return [*journal, self.answer.jump_from(before, False)]
-        if len(rows) and self.prefut.tracked.cut:
-            before = self.answer
-            self._settle_at(before.min_count)
-            if self.answer.is_raised:
-                journal.append(self.answer.jump_from(before, False))
-        return journal
+    @property
+    def history(self) -> History:
+        if self._unwritten:
+            self.history = self._history.appended(Rows.join(self._unwritten))
+        return self._history
 
-    def retract(self, numbers: Longs) -> Jump:
-        before, tracked = self.answer, self.prefut.tracked
-        trie, was_whole = tracked.trie, not tracked.cut
-        self._remove(numbers)
-        self._settle(shrunk_from=before)
-        return self.answer.jump_from(before, was_whole and not tracked.cut and trie is tracked.trie)
+    @history.setter
+    def history(self, history: History) -> None:
+        self._history, self._unwritten = history, []
+        self.transactions, self.last_number = history.transactions, history.last_number
 
-    def move_to(self, history: History) -> None:
-        """Go over, in one step, to another choice among the same numbered transactions."""
-        for rows in history.difference(self.history):
-            self.prefut.insert(rows)
-        for rows in self.history.difference(history):
-            self.prefut.remove(rows)
-        self.history, self._long = history, None
-        self._settle(shrunk_from=self.answer)
+    @property
+    def answer(self) -> Answer:
+        """It reads the lattice only when asked, or if it is still in use at the next change."""
+        if answer := self._mined or self._answer():
+            return answer
+        assert self.incremental
+        tallies, read = self.incremental.tallies, self.incremental.closed_sets
+        answer = Answer(tallies.threshold, tallies.maximal, read, self._thresholds, self._limits)
+        self._answer = weakref.ref(answer)
+        return answer
 
-    def _add(self, rows: Rows) -> None:
-        self.history = self.history.appended(rows)
-        self.prefut.insert(rows)
-        if self._long and (self._outruns_gap(rows) or not self._long.insert(rows)):
-            self._long = None
+    @property
+    def item_counts(self) -> Longs:
+        return self.incremental.prefut.item_counts() if self.incremental else self._counts
 
-    def _remove(self, numbers: Longs, rows: Rows | None = None) -> None:
-        if len(numbers):
-            rows = rows or self.history.read(numbers)
-            self.history = self.history.without(numbers)
-            self.prefut.remove(rows)
-            if self._long:
-                self._long.lattice.remove(rows)
+    def insert(self, rows: Rows, replaces: Longs | None) -> Work:
+        work, start, count = self._begin(), 0, len(rows)
+        is_young = self.transactions < min(8 * count, _YOUNG)
+        if count and (self.incremental or self._try_incremental(is_young)):
+            try:
+                while start < count:
+                    start = self._step(rows, replaces, start, work)
+                return work
+            except TooManySetsError:
+                start = count - (work.last_number + count - self.last_number)
+        if count:
+            history = self.history.appended(rows.span(start, count))
+            if replaces is not None:
+                history = history.without(replaces[start:][replaces[start:] > 0])
+            self._jump_to(history, work)
+        return work
 
-    def _settle(self, grown_from: Answer | None = None, shrunk_from: Answer | None = None) -> None:
-        """Find the threshold and the answer. `grown_from` is the last answer if rows only came
-        since. `shrunk_from` is one that rows have left, and only guides the search."""
-        floor, top_k = self._thresholds.min_count(self.history.transactions), self._thresholds.top_k
-        # Inserts only add to the closed sets, so neither a top-k nor a raised threshold can fall.
-        least_closed = grown_from.closed_min_count if grown_from else 0
-        if top_k is None:
-            self._settle_at(floor, least_closed)
-            return
-        floor = max(floor, grown_from.min_count if grown_from else 0)
-        guess = self._guess(floor, top_k, shrunk_from)
-        tried = guess.threshold
-        if guess.is_exact and self._limits.max_size is None:
-            self._settle_at(tried, least_closed)
-            return
-        while True:
-            self._settle_at(tried, least_closed)
-            counts = self.answer.ranked_counts()
-            if len(counts) >= top_k or tried == floor or self.answer.is_raised:
-                break
-            # The number of sets most often grows by less than the cube of the threshold's fall.
-            tried = max(int(tried * max(len(counts) / top_k, 1 / 8) ** (1 / 3)), floor)
-        found = nth_highest(counts, top_k)
-        found = found or (self._search(floor, top_k) if self.answer.is_raised else floor)
-        if found != tried:
-            self._settle_at(found, least_closed)
+    def move_to(self, history: History, gone: Rows) -> Work:
+        """Go, in one step, to a history that lacks some transactions."""
+        work = self._begin()
+        if self.incremental and len(gone) <= max(history.transactions, BLOCK):
+            rescans = self.incremental.prefut.rescans
+            with suppress(TooManySetsError):
+                self.incremental.journal = work.flips
+                self.incremental.remove(gone)
+                self.incremental.prefut.set_young(False)
+                self.incremental.settle(history, 0)
+                self.history, work.rescans = history, self.incremental.prefut.rescans - rescans
+                return work
+        self._jump_to(history, work)
+        return work
 
-    def _guess(self, floor: int, top_k: int, shrunk_from: Answer | None) -> Guess:
-        """Give a count near the top-k threshold. A bad guess costs time, and changes no result."""
-        tracked = self.prefut.tracked
-        if shrunk_from and (self._long or not tracked.cut):
-            least = max(shrunk_from.min_count * 3 // 4, floor)
-            counts = self._answer(least).ranked_counts()
-            if 8 * len(counts) >= 7 * top_k:
-                return Guess(nth_highest(counts, min(top_k, len(counts))))
-            if least == floor:
-                return Guess(floor)
-        return estimate(self.history, tracked.item_counts, floor, top_k)
+    def _begin(self) -> Work:
+        if answer := self._answer():
+            answer.read_now()
+            self._answer = lambda: None
+        return Work(self.last_number, [])
 
-    def _search(self, floor: int, top_k: int) -> int:
-        """Find a top-k threshold that lies below the closed sets that fit the budget."""
-        size, roomy = self._limits.max_size, max(DEFAULT_MAX_ITEMSETS, 4 * top_k)
-        if size and self._limits.max_itemsets < roomy:
-            # The search meets closed sets of every size, which can be far more than the short ones.
-            return Model(self.history, self._thresholds, Limits(roomy, size)).answer.min_count
-        return Search(self.history, self.prefut.tracked.item_counts, floor).threshold(top_k, size)
+    def _step(self, rows: Rows, replaces: Longs | None, start: int, work: Work) -> int:
+        """Take one block of the rows, or part of it. Give where the next begins."""
+        live, count, transactions = self.incremental, len(rows), self.transactions
+        assert live
+        live.journal, rescans = work.flips, live.prefut.rescans
+        live.prefut.set_young(transactions < min(8 * count, _YOUNG))
+        stop = count
+        if count > 1:
+            self._history.heartbeat()
+            stop = min(count, start + live.block_length(transactions, replaces is not None))
+        block, peak, leaving = rows.span(start, stop), None, None
 
-    def _settle_at(self, min_count: int, least_closed: int = 0) -> None:
-        """Closed sets are mined only if neither trie nor lattice has them."""
-        tracked, limits = self.prefut.tracked, self._limits
-        self._cover(min_count)
-        if self._long or not tracked.cut:
-            self.answer = self._answer(min_count)
-            if not self._long or self.answer.closed_sets_fit(limits):
-                return
-        self._long = None
-        if limits.max_size is None:
-            mined = mine_closed(tracked, self.history, max(min_count, least_closed))
-        else:
-            mined = self._mine_within_size(min_count)
-        self.answer = Answer(tracked.trie.nodes(), min_count, tracked.depth or 0, mined=mined)
+        def with_block() -> History:
+            nonlocal peak
+            peak = peak or self.history.appended(block)
+            return peak
 
-    def _cover(self, min_count: int) -> None:
-        """Have the trie cover this count, and drop a lattice that does not, or is not needed."""
-        tracked = self.prefut.tracked
-        longest = self._long.lattice.longest(min_count) if self._long else 0
-        self.prefut.cover(self.history, min_count, longest)
-        if self._long and not (tracked.cut and self._long.cover(tracked, min_count)):
-            self._long = None
-
-    def _answer(self, min_count: int) -> Answer:
-        tracked, lattice = self.prefut.tracked, self._long.lattice.nodes() if self._long else None
-        return Answer(tracked.trie.nodes(), min_count, tracked.depth or 0, lattice)
-
-    def _mine_within_size(self, min_count: int) -> ClosedSets:
-        """Under a size limit every frequent set of that size is closed, so closing saves little:
-        raise the threshold by quarters until a whole trie fits."""
-        prefut = PreFut(self._thresholds, self._limits)
-        prefut.tracked = self.prefut.tracked.items_only()
-        while prefut.tracked.cut:
-            min_count += min_count // 4 + 1
-            prefut.cover(self.history, min_count)
-        nodes = prefut.tracked.trie.nodes()
-        closed = np.flatnonzero(nodes.is_closed(min_count))
-        return ClosedSets(nodes.family(closed), nodes.is_maximal(min_count)[closed], min_count)
-
-    def _can_step(self, most_nodes: int) -> bool:
-        mined = self.answer.mined
-        if mined is None:
-            return True
-        long_sets = np.count_nonzero(mined.family.sets.lengths >= self.answer.depth)
-        return not self.answer.is_raised and bool(long_sets <= most_nodes * 3 // 4)
-
-    def _step(self, rows: Rows, replaces: Longs, most_nodes: int) -> list[Flips] | None:
-        """Step through a piece. If the sets that it needs do not fit, only add its rows."""
-        before, tracked, is_replacing = self.answer, self.prefut.tracked, replaces > 0
-        trie, long, removed = tracked.trie, self._long, replaces[is_replacing]
-        first_number, floors = self.history.last_number + 1, self._floors(is_replacing)
-        self._add(rows)
-        if len(removed):
-            self.prefut.spend_safety_number()
-        gone = self.history.read(removed) if len(removed) else _NO_ROWS
-        leaving = Rows(gone.offsets[offsets_of(is_replacing)], gone.items)
-        if not (covered := self._cover_steps(rows, leaving, floors, most_nodes)):
-            return None
-        peak, min_counts = covered
-        steps = Steps(rows, leaving, first_number, before.min_count, min_counts)
-        self._remove(removed, gone)
-        last = int(min_counts[-1])
-        self.answer = after = self._answer(last) if len(removed) else replace(peak, min_count=last)
-
-        earlier = before.tracked if trie is tracked.trie else None
-        depth = peak.depth if tracked.cut else None
-        flips = [find_flips(earlier, peak.tracked, after.tracked, steps, depth)]
-        if peak.lattice is not None and after.lattice is not None:
-            earlier = before.lattice if long is self._long else None
-            flips.append(find_flips(earlier, peak.lattice, after.lattice, steps))
-        return flips
-
-    def _cover_steps(
-        self, rows: Rows, leaving: Rows, floors: Longs, most_nodes: int
-    ) -> tuple[Answer, Longs] | None:
-        """Hold every set that is frequent after some step. Give them, and the steps' thresholds."""
-        tracked, top_k, first = self.prefut.tracked, self._thresholds.top_k, self.answer.min_count
-        floor, fall = min(int(floors[0]), first), first // 50 + 1 if len(leaving.items) else 0
-        if top_k and self._outgrows_top(rows, top_k):
-            return None
-        while True:
-            least = max(first - fall, floor)
-            self._cover(least)
-            if tracked.cut and not self._long and not self._seed(least, rows, most_nodes):
-                return None
-            peak = self._answer(least)
-            if top_k is None:
-                return peak, floors
-            found = np.maximum(nth_counts(peak.ranked_nodes(), rows, leaving, top_k, least), floors)
-            if found.min() >= least:
-                return peak, found
-            fall *= 2
-
-    def _outgrows_top(self, piece: Rows, top_k: int) -> bool:
-        """A young stream's threshold can rise so fast that far more sets than are wanted would
-        reach the old one."""
-        if 5 * len(piece) <= self.history.transactions:
-            return False
-        search = Search(self.history, self.prefut.tracked.item_counts, self.answer.min_count)
-        return search.has_over(3 * top_k + 1000)
-
-    def _seed(self, min_count: int, piece: Rows, most_nodes: int) -> bool:
-        if self._limits.max_size is None:
-            history = self.history
-            lower = min_count if self._outruns_gap(piece) else min_count - min_count // 5
-            self._long = LongPatterns.seed(
-                self.prefut.tracked, history, min_count, lower, most_nodes
-            )
-        return self._long is not None
-
-    def _outruns_gap(self, rows: Rows) -> bool:
-        """So large a part of history would use up the gap below a lattice's threshold at once."""
-        return 16 * len(rows) > self.history.transactions
-
-    def _floors(self, is_replacing: Flags) -> Longs:
-        """Give the threshold after each coming step, or under `top_k` the least that it can be."""
-        thresholds, transactions = self._thresholds, self.history.transactions
-        growing = np.flatnonzero(~is_replacing)
-        first = thresholds.min_count(transactions)
-        passed = range(first, thresholds.min_count(transactions + len(growing)))
-        ends = np.fromiter(map(thresholds.most_transactions, passed), np.int64)
-        return first + growing[ends - transactions].searchsorted(
-            np.arange(len(is_replacing)), "right"
+        if replaces is not None and (is_replacing := replaces[start:stop] > 0).any():
+            leaving = with_block().read(replaces[start:stop][is_replacing]), is_replacing
+        done, is_settled, looked = live.insert(
+            block, leaving, transactions, self.last_number, with_block
         )
+        if peak and start + done == stop:
+            self.history = peak
+        else:
+            self._append(block.span(0, done))
+        if replaces is not None and leaving:
+            gone = replaces[start : start + done]
+            self.history = self.history.without(gone[gone > 0])
+        if not is_settled:
+            live.settle(self.history, self.last_number)
+        work.rescans += live.prefut.rescans - rescans
+        work.looks, work.looks_saved = work.looks + looked, work.looks_saved + (not looked)
+        return start + done
 
-    def _piece_length(self, replaces: Longs) -> int:
-        """A piece's sets are those that reach its first threshold with all its inserts and none
-        of its removals. Keep that family near the size of the answer."""
-        transactions, min_count = self.history.transactions, self.answer.min_count
-        length = min(len(replaces), BLOCK)
-        if self._thresholds.upper:
-            room = self._thresholds.most_transactions(min_count + max(min_count // 2, 1))
-            length = min(length, room - transactions)
-        replacing, most = np.flatnonzero(replaces[:length]), transactions // 8 + 16
-        return int(replacing[most]) if len(replacing) > most else length
+    def _append(self, rows: Rows) -> None:
+        self._unwritten.append(rows)
+        count = len(rows)
+        self.transactions, self.last_number = self.transactions + count, self.last_number + count
+        unwritten = self.last_number - self._history.last_number
+        if len(self._unwritten) >= _MOST_UNWRITTEN or unwritten >= BLOCK // 2:
+            self.history = self.history
+
+    def _jump_to(self, history: History, work: Work) -> None:
+        before = self.incremental.closed_sets() if self.incremental else self.answer.closed
+        may_fit = history.transactions > _YOUNG or self._limits.max_size
+        self.history, self.incremental = history, None
+        if not (may_fit and self._try_incremental(False)):
+            self._mine_in_bulk()
+        work.jump = Jump(before.maximal(), self.answer.closed.maximal())
+        work.rescans += 1
+
+    def _try_incremental(self, is_young: bool) -> bool:
+        if mined := self._mined:
+            most = MOST_NODES_WHILE_YOUNG // 2 if is_young else self._most_closed
+            if mined.is_raised or len(mined.closed.family) > most:
+                return False
+        try:
+            self.incremental = Incremental(self.history, self._thresholds, self._limits, is_young)
+        except TooManySetsError:
+            if mined and not is_young:
+                self._most_closed = len(mined.closed.family) * 3 // 4
+            return False
+        self._mined, self._most_closed = None, MOST_SETS
+        return True
+
+    def _mine_in_bulk(self) -> None:
+        history, thresholds, limits = self.history, self._thresholds, self._limits
+        self._counts = counts = history.item_counts()
+        min_count = thresholds.min_count(history.transactions)
+        if top_k := thresholds.top_k:
+            roomy = Limits(max(DEFAULT_MAX_ITEMSETS, 4 * top_k), limits.max_size)
+            if limits.max_size and limits.max_itemsets < roomy.max_itemsets:
+                # The search meets closed sets of every size, which can be far more than these.
+                min_count = Model(history, thresholds, roomy).answer.min_count
+            else:
+                min_count = find_threshold(history, counts, min_count, top_k, limits.max_size)
+        mine = self._mine_within_size if limits.max_size else partial(mine_closed, history, counts)
+        closed = mine(min_count, limits)
+        maximal = int(np.count_nonzero(closed.is_maximal))
+        self._mined = Answer(min_count, maximal, lambda: closed, thresholds, limits, history)
+
+    def _mine_within_size(self, min_count: int, limits: Limits) -> ClosedSets:
+        """Under a size limit every frequent set of that size is closed, so closing saves little:
+        raise the threshold by quarters until all frequent sets fit."""
+        while True:
+            with suppress(TooManySetsError):
+                fixed = Thresholds(Fraction(0), min_count, Fraction(1))
+                return Incremental(self.history, fixed, limits).closed_sets()
+            min_count += min_count // 4 + 1

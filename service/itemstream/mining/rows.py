@@ -101,3 +101,15 @@ class Family:
 
     def named(self, names: Sequence[str]) -> dict[frozenset[str], int]:
         return dict(zip(map(frozenset, self.sets.named(names)), self.counts.tolist(), strict=True))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ClosedSets:
+    """Every closed set with a count of `min_count` or more, and which are maximal there."""
+
+    family: Family
+    is_maximal: Flags
+    min_count: int
+
+    def maximal(self) -> Family:
+        return self.family.where(self.is_maximal)

@@ -13,9 +13,9 @@ from itemstream.mining.history.index import Query
 from itemstream.mining.history.item_counts import ItemCounts
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import Numbering, RawItem, as_list, item_name
-from itemstream.mining.listing import UNKNOWN, Listing
+from itemstream.mining.listing import ABSENT, UNKNOWN, Listing
 from itemstream.mining.recount import recount
-from itemstream.mining.rows import Floats, Longs, Rows, row_keys
+from itemstream.mining.rows import Family, Floats, Longs, Rows
 from itemstream.mining.subsets import expected_counts
 
 _FLAGS = {1: True, 0: False}
@@ -110,28 +110,18 @@ class Snapshot:
         item_counts: Longs,
         max_size: int | None,
     ) -> None:
-        tracked, min_count, long_patterns = answer.tracked, answer.min_count, answer.closed_sets
-        nodes = np.flatnonzero(tracked.counts >= min_count)
-        nodes = nodes[np.argsort(tracked.sets.lengths[nodes].astype(np.uint8), kind="stable")]
-        self._family = tracked.family(nodes)
-        self._is_closed = tracked.is_closed(min_count)[nodes]
-        self._is_maximal = tracked.is_maximal(min_count)[nodes]
-        self._long_patterns, self._depth = long_patterns, answer.depth
+        self._closed, (self._family, to_size, self._closures) = answer.closed, answer.frequent
         self._names = numbering.names
         self._item_counts = np.append(item_counts, 0)  # The last stands for items never seen.
 
         self.history = CountableHistory(history, numbering)
         self.transactions = history.transactions
-        self.min_count = min_count
+        self.min_count = answer.min_count
         self.max_size = max_size
-        self.maximal_min_count = (
-            self.min_count if long_patterns is None else long_patterns.min_count
-        )
-        self.complete = long_patterns is None or (
-            long_patterns.min_count == self.min_count
-            and int(long_patterns.family.sets.lengths.max(initial=0)) <= self._depth
-        )
-        self.complete_to_size = None if self.complete else self._depth
+        self.maximal_min_count = self._closed.min_count
+        self._is_longer = self._closed.family.sets.lengths > to_size
+        self.complete = not answer.is_raised and not self._is_longer.any()
+        self.complete_to_size = None if self.complete else to_size
         self.best_item: tuple[str, int] | None = None
         if best := int(item_counts.max(initial=0)):
             tied = np.flatnonzero(item_counts == best).tolist()
@@ -143,21 +133,11 @@ class Snapshot:
 
     @cached_property
     def closed(self) -> dict[frozenset[str], int]:
-        family = (
-            self._long_patterns.family
-            if self._long_patterns
-            else self._family.where(self._is_closed)
-        )
-        return family.named(self._names)
+        return self._closed.family.named(self._names)
 
     @cached_property
     def maximal(self) -> dict[frozenset[str], int]:
-        family = (
-            self._long_patterns.maximal()
-            if self._long_patterns
-            else self._family.where(self._is_maximal)
-        )
-        return family.named(self._names)
+        return self._closed.maximal().named(self._names)
 
     @cached_property
     def itemsets(self) -> list[Itemset]:
@@ -169,32 +149,24 @@ class Snapshot:
 
     def columns(self) -> Columns:
         """Give `itemsets` as arrays, with no Python object for each set."""
-        sets, counts, long_patterns = self._family.sets, self._family.counts, self._long_patterns
-        closed, maximal = self._is_closed.astype(np.int8), self._is_maximal.astype(np.int8)
-        if long_patterns is None:
-            return Columns(self._names, sets, counts, closed, maximal)
-        # A set that is maximal at a raised threshold may have a superset that is merely frequent.
-        if_maximal = 1 if long_patterns.min_count == self.min_count else UNKNOWN
-        flags = np.where(long_patterns.is_maximal, if_maximal, 0).astype(np.int8)
-        # The trie saw no supersets of its longest sets, so their flags come from the closed sets.
-        longest = np.flatnonzero(sets.lengths == self._depth)
-        closed[longest] = maximal[longest] = np.where(
-            counts[longest] < long_patterns.min_count, UNKNOWN, 0
+        family, closed, places = self._family, self._closed.family, self._closures
+        ones, flags = np.ones(len(closed), np.int8), self._closed.is_maximal.astype(np.int8)
+        if places is None:
+            # A set that is maximal at a raised threshold may have a frequent superset.
+            flags *= UNKNOWN
+            known = Listing.build(self._names, closed.sets, closed.counts, ones, flags)
+            places = known.locate(self._names, family.sets)
+            is_closed, is_maximal = places != ABSENT, np.append(known.maximal, 0)[places]
+        else:
+            is_closed = closed.sets.lengths[places] == family.sets.lengths
+            is_maximal = flags[places] * is_closed
+        is_known = family.counts >= self.maximal_min_count
+        rows = Family.join([family, closed.where(self._is_longer)])
+        verdicts = (
+            np.append(np.where(is_known, own, UNKNOWN), rest[self._is_longer]).astype(np.int8)
+            for own, rest in ((is_closed, ones), (is_maximal, flags))
         )
-        rivals = np.flatnonzero(long_patterns.family.sets.lengths == self._depth)
-        if len(rivals):
-            keys = _keys(sets.take(longest)), _keys(long_patterns.family.sets.take(rivals))
-            _, own, rival = np.intersect1d(*keys, assume_unique=True, return_indices=True)
-            closed[longest[own]], maximal[longest[own]] = 1, flags[rivals[rival]]
-        is_longer = long_patterns.family.sets.lengths > self._depth
-        longer = long_patterns.family.where(is_longer)
-        return Columns(
-            self._names,
-            Rows.join([sets, longer.sets]),
-            np.concatenate([counts, longer.counts]),
-            np.concatenate([closed, np.ones(len(longer), np.int8)]),
-            np.concatenate([maximal, flags[is_longer]]),
-        )
+        return Columns(self._names, rows.sets, rows.counts, *verdicts)
 
     @cached_property
     def listing(self) -> Listing:
@@ -230,8 +202,3 @@ class Snapshot:
             f"<Snapshot: {self.transactions:,} transactions, {len(self._family):,} itemsets at a "
             f"count of {self.min_count:,} or more{'' if self.complete else ' (partial)'}>"
         )
-
-
-def _keys(sets: Rows) -> NDArray[np.bytes_]:
-    """Give sets of one size as values that are equal where the sets are."""
-    return row_keys(np.sort(sets.items.reshape(len(sets), -1), axis=1))

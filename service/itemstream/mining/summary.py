@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from itemstream.mining.answer import Answer
 from itemstream.mining.rows import Family
 from itemstream.mining.setcheck.f_list import Flips
 
@@ -19,34 +20,55 @@ class MaximalChange(NamedTuple):
     at: int | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Jump:
-    """The maximal sets before and after a change that was not taken step by step. Those that are
-    in both may be left out."""
+class Jump(NamedTuple):
+    """The maximal sets before and after mining in bulk."""
 
     before: Family
     after: Family
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
+class Work:
+    """What a model did for one change. A jump comes after all flips."""
+
+    last_number: int = 0  # Before the change.
+    flips: list[Flips] = field(default_factory=list)
+    jump: Jump | None = None
+    rescans: int = 0
+    looks: int = 0  # Blocks that were counted in Pre-FUT's border at once,
+    looks_saved: int = 0  # and those that the safety number let wait.
+
+
+@dataclass(eq=False, repr=False)
 class Summary:
     """The totals after an update. Its changes are worked out only if they are asked for."""
 
     transactions: int
-    frequent: int
-    maximal: int
-    rescanned: bool = False
-    stepped: bool = True  # False if transactions were taken in bulk, hiding flips among them.
-    _journal: Sequence[Flips | Jump] = field(default=(), repr=False)
-    _names: Sequence[str] = field(default=(), repr=False)
+    work: Work
+    stepped: bool  # False if transactions were taken in bulk, hiding flips among them.
+    _answer: Answer | None = None
+    _names: Sequence[str] = ()
+    _shift: int = 0
+
+    @property
+    def frequent(self) -> int:
+        return len(self._answer.frequent.family) if self._answer else 0
+
+    @property
+    def maximal(self) -> int:
+        return self._answer.maximal_count if self._answer else 0
+
+    @property
+    def rescanned(self) -> bool:
+        return self.work.rescans > 0
+
+    def __repr__(self) -> str:
+        names = "transactions", "frequent", "maximal", "rescanned", "stepped"
+        return f"Summary({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
 
     def shifted(self, by: int) -> "Summary":
         """Add to every `at`, for a miner that joined its stream part of the way through."""
-        journal = [
-            replace(entry, at=entry.at + by) if isinstance(entry, Flips) else entry
-            for entry in self._journal
-        ]
-        return replace(self, _journal=journal)
+        return replace(self, _shift=self._shift + by)
 
     @cached_property
     def maximal_changes(self) -> list[MaximalChange]:
@@ -66,23 +88,24 @@ class Summary:
     @cached_property
     def _flipped(self) -> dict[frozenset[str], tuple[bool, MaximalChange]]:
         flipped: dict[frozenset[str], tuple[bool, MaximalChange]] = {}
-        for entry in self._journal:
-            for was_maximal, change in self._changes_in(entry):
-                first = flipped.get(change.items)
-                flipped[change.items] = (first[0] if first else was_maximal, change)
+        for was_maximal, change in self._changes():
+            first = flipped.get(change.items)
+            flipped[change.items] = (first[0] if first else was_maximal, change)
         return flipped
 
-    def _changes_in(self, entry: Flips | Jump) -> Iterator[tuple[bool, MaximalChange]]:
-        if isinstance(entry, Jump):
-            before, after = entry.before.named(self._names), entry.after.named(self._names)
+    def _changes(self) -> Iterator[tuple[bool, MaximalChange]]:
+        for flips in self.work.flips:
+            columns = flips.sets.counts, flips.was_maximal, flips.is_maximal, flips.at
+            sets = map(frozenset, flips.sets.sets.named(self._names))
+            for items, count, was, now, at in zip(
+                sets, *(c.tolist() for c in columns), strict=True
+            ):
+                # A jump may have flipped any set again unseen.
+                known = at + self._shift if at and self.stepped else None
+                yield was, MaximalChange(items, "entered" if now else "left", count, known)
+        if self.work.jump:
+            before, after = (family.named(self._names) for family in self.work.jump)
             for items in before.keys() - after.keys():
                 yield True, MaximalChange(items, "left", before[items], None)
             for items in after.keys() - before.keys():
                 yield False, MaximalChange(items, "entered", after[items], None)
-            return
-        columns = entry.was_maximal.tolist(), entry.is_maximal.tolist(), entry.at.tolist()
-        counts = entry.sets.named(self._names).items()
-        for (items, count), was, now, at in zip(counts, *columns, strict=True):
-            # A bulk step always comes last, and may have flipped any set again unseen.
-            known = at if self.stepped else None
-            yield was, MaximalChange(items, "entered" if now else "left", count, known)

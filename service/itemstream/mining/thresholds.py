@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from math import ceil
+from math import ceil, sqrt
 from numbers import Integral
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from itemstream.errors import UsageError
+
+if TYPE_CHECKING:
+    from itemstream.mining.rows import Longs
 
 Support = float | str | Fraction | Decimal
 DEFAULT_TOP_K = 1000
@@ -17,6 +20,9 @@ DEFAULT_MAX_ITEMSETS = 250_000
 # which pays once history is long.
 _WIDEST_GAP = 0.1
 _WIDEST_GAP_FROM = 500_000  # Transactions.
+# A rescan costs as much as hundreds of small batches, so these get a gap of at least so many
+# standard deviations of a count.
+_SMALL_BATCH, _SMALL_BATCH_GAP = 100, 1.5
 MOST_COUNT = 2**62
 MOST_SETS = 2**31 - 1  # Node numbers have 31 bits.
 
@@ -93,15 +99,25 @@ class Thresholds:
     def min_count(self, transactions: int) -> int:
         return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))
 
-    def lower_count(self, min_count: int, transactions: int) -> int:
+    def min_counts(self, transactions: int, more: int) -> "Longs":
+        """Give `min_count` after each of so many more transactions."""
+        import numpy as np  # Settings import this file, and --help must be quick.
+
+        first, last = self.min_count(transactions + 1), self.min_count(transactions + more)
+        counts = np.empty(more, np.int64)
+        counts.fill(first)
+        for count in range(first, last):
+            most_transactions = count * self.upper.denominator // self.upper.numerator
+            counts[most_transactions - transactions :] = count + 1
+        return counts
+
+    def lower_count(self, min_count: int, transactions: int, batch: int) -> int:
         """Give S_l as a count. It changes what mining costs, never what it finds."""
         if self.lower is not None:
             return max(min(ceil(self.lower * transactions), min_count), 1)
         gap = _WIDEST_GAP * min(0.2 + transactions / _WIDEST_GAP_FROM, 1)
+        if batch <= _SMALL_BATCH:
+            gap = max(gap, min(_SMALL_BATCH_GAP / sqrt(min_count), 0.3))
         # Counts near 100% vary less, and the family below them grows faster.
-        share = min_count / max(transactions, min_count) if self.top_k else float(self.upper)
+        share = min_count / max(transactions, min_count)
         return max(min_count - round(min_count * (1 - share) * gap), 1)
-
-    def most_transactions(self, min_count: int) -> int:
-        """Give the most transactions for which `upper`, if above 0, asks no more than this."""
-        return min_count * self.upper.denominator // self.upper.numerator

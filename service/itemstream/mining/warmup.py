@@ -1,6 +1,7 @@
 """Compiles the kernels, or loads them from Numba's cache, before any real work."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from numba.core import event
 from itemstream.mining.history.files import gather
 from itemstream.mining.listing import Listing
 from itemstream.mining.miner import Miner
-from itemstream.mining.prefut.pairs import PairCounts
+from itemstream.mining.prefut.eviction import copy_kept, kept_items
+from itemstream.mining.prefut.trie import new_trie
 from itemstream.mining.rows import Rows
+from itemstream.mining.setcheck.closures import follow_copy
+from itemstream.mining.setcheck.lattice import Lattice
 from itemstream.mining.suggestions import RuleIndex, all_rules
 
 
@@ -39,20 +43,14 @@ def compile_kernels(
     with event.install_listener("numba:compile", _FirstCompile(announce, check)):
         more()
         miner = Miner(min_count=2, max_itemsets=20)
-        for baskets in ["abc"] * 2, ["abcde"] * 2, ["ab", "de"] * 9, *[["abdf"]] * 3:
+        for baskets in ["abc"] * 2, ["ab", "de"] * 2, ["abcde", "ab"], combinations("abcdef", 4):
             miner.update(map(list, baskets))
+            miner.stats()
         miner.retract([1])
         miner.snapshot().count(["a"])
         RuleIndex(all_rules(Listing.empty(), 1)).best([], [], 1)
         miner.snapshot().recount("ab", Rows(np.array([0, 2]), np.arange(2, dtype=np.int32)))
-        miner.defer()
-        miner.update(map(list, ["abcde"] * 20))
-        miner.catch_up()
-        miner.update(map(list, ["abcdf"]))
-        miner.update(map(list, ["abcdf"]))
-        Miner(min_count=1, top_k=1).update(map(list, ["ab", "abc"]))
         # These kernels wait for more items, or for a longer history.
         gather(np.zeros(1, np.int32), np.zeros(0, np.uint16), False, np.zeros(0, np.int64))
-        pairs, ranks = PairCounts(level=1, limit=9), np.arange(4, dtype=np.int32)
-        pairs.add([Rows(np.array([0, 4]), ranks)], 40, 0, 9)
-        pairs.prune(np.arange(40) > 0, ranks[:0], ranks[:0])
+        old, new = new_trie(0, 1, 1), new_trie(0, 1, 1)
+        follow_copy(Lattice(), new, copy_kept(old, new, kept_items(old, 1), 1))

@@ -187,6 +187,12 @@ MINING_SECONDS = _histogram(
     rescan=("false", "true"),
 )
 RESCANS = _counter("rescans_total", "Times that a miner went back to its history.")
+BORDER_LOOKS = _counter(
+    "border_looks_total", "Batches that were counted in a trie's border at once."
+)
+BORDER_LOOKS_SAVED = _counter(
+    "border_looks_saved_total", "Batches for which Pre-FUT's safety number saved that look."
+)
 SNAPSHOT_SECONDS = _histogram(
     "snapshot_duration_seconds", "Time to build and publish one round of snapshots."
 )
@@ -205,7 +211,7 @@ CHECKPOINT_SECONDS = _histogram("checkpoint_duration_seconds", "Time to write a 
 LIVE_TRANSACTIONS = _gauge(
     "live_transactions", "Transactions that count now: not retracted, replaced or expired."
 )
-TRIE_NODES = _gauge("trie_nodes", "Large and pre-large itemsets in the Pre-FUT tries.")
+TRIE_NODES = _gauge("trie_nodes", "Large and pre-large generators in the Pre-FUT tries.")
 BORDER_SETS = _gauge("border_sets", "Sets on the tries' negative borders, but for pairs below S_l.")
 LATTICE_NODES = _gauge("lattice_nodes", "Frequent closed itemsets in the Set-Checking lattices.")
 HISTORY_ON_DISK = _gauge(

@@ -103,10 +103,12 @@ class History:
             flags[low:high] = segment.live_flags()[low - shift : high - shift]
         return flags
 
-    def item_counts(self, items: int) -> Longs:
-        counts = np.zeros(items, np.int64)
+    def item_counts(self) -> Longs:
+        counts = np.zeros(0, np.int64)
         for rows in self:
-            counts += np.bincount(rows.items, minlength=items)
+            more = np.bincount(rows.items, minlength=len(counts))
+            more[: len(counts)] += counts
+            counts = more
         return counts
 
     def appended(self, rows: Rows) -> Self:

@@ -1,118 +1,138 @@
-"""Kernels that follow the trie's links: the paper's Trie_gen, and its reverse.
-
-Node n's set is `ranks[offsets[n]:offsets[n + 1]]`, falling, and `subsets` gives beside each rank
-the node without it. `above` lists each node's tracked supersets, oldest first: see `Trie`.
-"""
+"""The kernels of a rescan: promote border sets, and make their candidates (`Trie_gen`)."""
 
 import numpy as np
 
-from itemstream.mining.jit import kernel
-from itemstream.mining.rows import Flags, Ints, Longs
-
-Above = tuple[Longs, Longs, Ints, Longs]  # Starts, sizes, the added ranks, the nodes.
+from itemstream.mining.bitmaps import BLOCK
+from itemstream.mining.jit import kernel, wide
+from itemstream.mining.prefut.blocks import rank_rows
+from itemstream.mining.prefut.pairs import count_pairs
+from itemstream.mining.prefut.trie import (
+    Trie,
+    add_item,
+    add_set,
+    promote,
+    register,
+    superset,
+)
+from itemstream.mining.rows import Ints, Longs
+from itemstream.mining.structs import grown
 
 
 @kernel
-def trie_gen(
-    nodes: Longs, offsets: Longs, ranks: Ints, subsets: Ints, above: Above, items: int, limit: int
-) -> tuple[Longs, Ints, Ints, Ints]:
-    """Extend each node by every rank that gives a set whose other subsets are older nodes.
+def border_counts(trie: Trie, least: int) -> tuple[Ints, Longs]:
+    """Give the untracked items that reach a count, and their counts followed by those of the
+    longer border sets that do. It also renews the peak."""
+    item_counts, rank_of, values = trie.item_counts, trie.rank_of, trie.extension_values
+    items = np.empty(len(rank_of) + 1, np.int32)
+    counts = np.empty(len(items) + trie.border_size, np.int64)
+    index, peaks, peak, end = np.uint64, trie.border_peaks, trie.pair_level - 1, 0
+    for item in range(len(rank_of)):
+        count = item_counts[item] * (rank_of[item] == 0)
+        peak = max(peak, count)
+        if count >= least:
+            items[end], counts[end], end = item, count, end + 1
+    items = items[:end]
+    for parent in range(trie.size):
+        if peaks[parent] >= least:
+            node, peaks[parent] = trie.nodes[parent], 0
+            for place in range(
+                index(node.start + node.children), index(node.start + node.extensions)
+            ):
+                count = counts[index(end)] = values[place]
+                end, peaks[parent] = end + (count >= least), max(peaks[parent], count)
+        peak = max(peak, peaks[parent])
+    trie.peak = peak
+    return items, counts[:end]
 
-    So each candidate is found once, from its newest subset. Gives where each node's candidates
-    start, the ranks that they add, and their parents and last ranks in the trie. It stops after
-    the node that makes them more than `limit`.
-    """
-    index = np.uint64
-    starts, sizes, added, supersets = above
-    most = 0
-    for node in nodes:
-        most += min(sizes[subsets[offsets[node]]], sizes[subsets[offsets[node + 1] - 1]])
-    most = min(most, limit) + items + 1
-    found, parents = np.empty(most, np.int32), np.empty(most, np.int32)
-    labels, found_starts = np.empty(most, np.int32), np.zeros(len(nodes) + 1, np.int64)
-    stamps, sibling = np.zeros(items, np.int64), np.empty(items, np.int32)
-    size = stamp = 0
-    for each in range(len(nodes)):
-        node, end = nodes[each], size
-        last = offsets[node + 1] - 1
-        for link in range(last, offsets[node] - 1, -1):
-            start, end, stamp = starts[subsets[link]], size, stamp + 1
-            stop = start + sizes[subsets[link]]
-            while stop > start and supersets[index(stop - 1)] >= node:
-                stop -= 1
-            if link == last:
-                for place in range(index(start), index(stop)):
-                    stamps[index(added[place])] = stamp
-                    sibling[index(added[place])] = supersets[place]
-                continue
-            # A rank's stamp keeps up only while every subset so far can be extended by it.
-            for place in range(index(start), index(stop)):
-                rank = found[index(end)] = added[place]
-                keeps_up = stamps[index(rank)] == stamp - 1
-                stamps[index(rank)] += keeps_up
-                end += keeps_up
-            if end == size:
-                break
-        for new in range(size, end):
-            parents[new] = node if found[new] < ranks[last] else sibling[found[new]]
-            labels[new] = min(found[new], ranks[last])
-        size = found_starts[each + 1] = end
-        stamp += 1
-        if size > limit:
-            found_starts = found_starts[: each + 2]
+
+@kernel
+def add_items(trie: Trie, items: Ints) -> None:
+    for item in items:
+        add_item(trie, wide(item))
+
+
+@kernel
+def count_new_pairs(trie: Trie, offsets: Longs, items: Ints, from_rank: int) -> None:
+    for first in range(0, len(offsets) - 1, BLOCK):
+        block = offsets[first : first + BLOCK + 1]
+        rank_rows(trie, block, items)
+        count_pairs(trie, np.ones(len(block) - 1, np.int8), from_rank)
+
+
+@kernel
+def promote_border(trie: Trie, first: int, stop: int, least: int) -> None:
+    """Promote the border sets that reach a count, among the extensions of some nodes."""
+    for parent in range(first, stop):
+        if trie.border_peaks[parent] >= least:
+            trie.border_peaks[parent], node = least - 1, trie.nodes[parent]
+            for place in range(node.start + node.children, node.start + node.extensions):
+                if trie.extension_values[place] >= least:
+                    promote(trie, parent, place)
+
+
+@kernel
+def make_candidates(trie: Trie) -> tuple[Ints, Longs, Ints, Longs, Ints]:
+    """Extend the queued generators. A candidate is made once, by the last of its subsets to be
+    extended. Give the nodes that made any, then as rows their items and the items that they add."""
+    queued = trie.to_extend[: trie.to_extend_count]
+    trie.to_extend_count = 0
+    makers, own, added = np.empty(len(queued), np.int32), queued[:0].copy(), queued[:0].copy()
+    own_ends, added_ends = np.zeros(len(queued) + 1, np.int64), np.zeros(len(queued) + 1, np.int64)
+    nodes, links, ranks, made = trie.nodes, trie.links, trie.ranks, 0
+    for index in queued:
+        node, end = nodes[index], added_ends[made]
+        first, stop = node.links, node.links + node.size
+        rarest = first
+        for link in range(first, stop):
+            if nodes[links[link].subset].supersets < nodes[links[rarest].subset].supersets:
+                rarest = link
+        subset = nodes[links[rarest].subset]
+        if len(added) < end + subset.supersets or len(own) < own_ends[made] + node.size:
+            added, own = (
+                grown(added, end + subset.supersets),
+                grown(own, own_ends[made] + node.size),
+            )
+        sibling = subset.first_superset
+        while sibling:
+            rank, link = wide(links[sibling].rank), first
+            while link < stop and (
+                link == rarest or superset(trie, wide(links[link].subset), rank)
+            ):
+                link += 1
+            added[end], sibling = ranks[rank].item, links[sibling].next
+            end += link == stop
+        register(trie, wide(index))
+        if end > added_ends[made]:
+            for place in range(node.size):
+                own[own_ends[made] + place] = ranks[links[first + place].rank].item
+            makers[made], made = index, made + 1
+            own_ends[made], added_ends[made] = own_ends[made - 1] + node.size, end
+        if trie.border_size + end > trie.most_border:
+            trie.is_full = True
             break
-    return found_starts, found[:size], parents[:size], labels[:size]
+    return (
+        makers[:made],
+        own_ends[: made + 1],
+        own[: own_ends[made]],
+        added_ends[: made + 1],
+        added[: added_ends[made]],
+    )
 
 
 @kernel
-def link_subsets(
-    parents: Ints,
-    labels: Ints,
-    size: int,
-    offsets: Longs,
-    ranks: Ints,
-    subsets: Ints,
-    above: Above,
-    singles: Ints,
-) -> tuple[Ints, Ints]:
-    """Give the ranks and the subsets of new sets of `size` items."""
-    starts, _, added, supersets = above
-    new_ranks = np.empty(len(parents) * size, np.int32)
-    new_subsets = np.empty(len(parents) * size, np.int32)
-    for new in range(len(parents)):
-        own, label = offsets[parents[new]], labels[new]
-        for link in range(size - 1):
-            subset = singles[label]
-            if size > 2:
-                place = np.uint64(starts[subsets[own + link]])
-                while added[place] != label:
-                    place += np.uint64(1)
-                subset = supersets[place]
-            new_ranks[new * size + link], new_subsets[new * size + link] = ranks[own + link], subset
-        new_ranks[new * size + size - 1], new_subsets[new * size + size - 1] = label, parents[new]
-    return new_ranks, new_subsets
-
-
-@kernel
-def keep_their_subsets(
-    parents: Ints,
-    labels: Ints,
-    offsets: Longs,
-    subsets: Ints,
-    above: Above,
-    kept: Flags,
-    items: int,
-) -> Flags:
-    """Flag the border sets, of three items or more and grouped by parent, that lose no subset."""
-    index = np.uint64
-    starts, sizes, added, supersets = above
-    whole, lost_by = np.zeros(len(parents), np.bool_), np.full(items + 1, -1, np.int32)
-    for each in range(len(parents)):
-        parent = parents[each]
-        if each == 0 or parent != parents[each - 1]:
-            for subset in subsets[offsets[parent] : offsets[parent + 1]]:
-                for place in range(index(starts[subset]), index(starts[subset] + sizes[subset])):
-                    lost = not kept[index(supersets[place])]
-                    lost_by[index((added[place] + 1) * lost)] = parent
-        whole[each] = lost_by[labels[each] + 1] != parent
-    return whole
+def add_candidates(
+    trie: Trie, makers: Ints, offsets: Longs, items: Ints, counts: Longs, least: int
+) -> None:
+    """List counted candidates under their prefixes, and promote those that reach a count."""
+    rank_of = trie.rank_of
+    for each, maker in enumerate(makers):
+        node = trie.nodes[maker]
+        last = trie.links[node.links + node.size - 1]
+        prefix, last_rank = wide(last.subset), wide(last.rank)
+        for candidate in range(offsets[each], offsets[each + 1]):
+            parent, rank = wide(maker), wide(rank_of[items[candidate]])
+            if rank > last_rank:
+                parent, rank = superset(trie, prefix, rank), last_rank
+            add_set(trie, parent, rank, counts[candidate], counts[candidate] >= least)
+        if trie.is_full:
+            return

@@ -1,147 +1,260 @@
-"""Pre-FUT's trie of large and pre-large itemsets, with the counts of its negative border."""
+"""Pre-FUT's trie: the large and pre-large generators, and their negative border, with counts.
+
+A generator is a set whose count is below that of each of its subsets. Only generators are
+extended, so a 40-item order that is placed twice adds its items and pairs, not 2^40 sets. Those
+pairs are leaves: each has the count of one of its subsets, its witness.
+
+Items are ranks here, from 1, the commonest first. A node's path has its highest rank first.
+0 stands for no node, link or rank.
+"""
 
 import numpy as np
 
-from itemstream.mining.counting import count_extended, ranking
-from itemstream.mining.nodes import Nodes, appended, appended_rows
-from itemstream.mining.prefut.candidates import Above, keep_their_subsets, link_subsets, trie_gen
-from itemstream.mining.prefut.extensions import ExtensionLists, Extensions
-from itemstream.mining.rows import Flags, Ints, Longs, Rows, gathered, offsets_of
+from itemstream.mining.bitmaps import WORDS, aligned_bitmaps
+from itemstream.mining.jit import kernel, wide
+from itemstream.mining.prefut.hashing import EMPTY_TABLE, entry_of, with_room
+from itemstream.mining.rows import Ints
+from itemstream.mining.structs import Struct, grown, records
+
+_DEEPEST = 64  # A set of n items is tracked only with its 2^n subsets.
 
 
-class Trie:
-    """A downward closed family of itemsets, which grows in place.
+class Trie(Struct):
+    nodes = records(
+        count="i8",
+        stepped_count="i8",  # The count after the transaction that the lattice is at.
+        closure="i4",  # Its node in the lattice.
+        size="i4",
+        links="i4",  # Its first link. It has one for each item, in the order of its path.
+        start="i4",  # Its extensions by one lower rank: `children` nodes, then border sets.
+        children="i4",
+        extensions="i4",
+        room="i4",
+        first_superset="i4",  # The links to it from extended nodes, and how many they are.
+        supersets="i4",
+        first_leaf="i4",  # The leaves that it is the witness of.
+        next_leaf="i4",
+        is_extended="?",
+    )
+    size = 0
+    links = records(rank="i4", subset="i4", owner="i4", next="i4")  # Owner less rank is subset.
+    link_count = 0
+    supersets = EMPTY_TABLE  # From a node and a rank to the extended node that has both.
+    superset_count = 0
+    extension_ranks = np.zeros(0, np.int32)
+    extension_values = np.zeros(0, np.int64)  # A child's node, or a border set's count.
+    extension_end = 0
+    border_size = 0
+    peak = 0  # No set in the border had a higher count at the last look,
+    border_peaks = np.zeros(0, np.int64)  # and none among each node's extensions.
+    to_extend = np.zeros(0, np.int32)  # Generators that have no candidates yet.
+    to_extend_count = 0
+    max_size = 0  # If above 0, all sets up to this size are tracked, generators or not.
+    most_nodes = 0
+    most_border = 0
+    is_full = False  # One of those two was passed, and the counts are no longer whole.
 
-    Items get ranks and sets get nodes as they come. A path from the root runs from high ranks to
-    low ones, so that the items that were common first have the fewest children. Beside each rank
-    of a path is a link to the set without it, the last to the parent. A single item's is -1.
+    item_counts = np.zeros(0, np.int64)
+    rank_of = np.zeros(0, np.int32)
+    ranks = records(item="i4", node="i4", is_in_block="?", is_marked="?", covers="i8")
+    rank_end = 0
 
-    The negative border is every untracked set whose subsets are all tracked. `border` lists those
-    sets with their counts under their parents, but of the pairs only those with a high count.
-    """
+    # See pairs.py.
+    triangle = np.zeros(0, np.uint16)
+    more_pairs = EMPTY_TABLE
+    hashed_pairs = 0
+    pair_level = 0
+    due_pairs = np.zeros(0, np.int64)
+    due_count = 0
 
-    def __init__(self) -> None:
-        self.items: Ints = np.empty(0, np.int32)
-        self.rank_of = ranking(self.items)
-        self.singles: Ints = np.empty(0, np.int32)  # The node of each rank.
-        self.sets = Rows.join([])
-        self.sizes: Ints = np.empty(0, np.int32)
-        self.counts: Longs = np.empty(0, np.int64)  # Replaced when it changes.
-        self.border = ExtensionLists()
-        self._supersets: Ints = np.empty(0, np.int32)
-        self._subsets: Ints = np.empty(0, np.int32)
-        self._above = ExtensionLists()  # The links, backwards.
+    # See blocks.py.
+    bitmaps = np.zeros(0, np.int64)
+    path = np.zeros(0, np.int64)
+    masks = np.zeros(0, np.int64)
+    row_ends = np.zeros(0, np.int64)
+    row_ranks = np.zeros(0, np.int32)
+    block_ranks = np.zeros(0, np.int32)
+    block_rank_count = 0
+    touched = records(node="i4", gain="i2", loss="i2", has_leaves="?")
+    touched_count = 0
+    is_counted = False  # `touched` has the gains of the last batch.
+    stack = np.zeros(0, np.int32)
 
-    def __len__(self) -> int:
-        return len(self.counts)
+    # See border.py.
+    waiting_offsets = np.zeros(0, np.int64)
+    waiting_items = np.zeros(0, np.int32)
+    waiting_signs = np.zeros(0, np.int8)
+    waiting = 0
+    c = 0
 
-    def nodes(self) -> Nodes:
-        links = self._supersets, self._subsets
-        return Nodes(self.items, self.rank_of, self.sets, self.counts, *links)
 
-    def count(self, rows: Rows, sign: int) -> Longs:
-        """Add or subtract ranked rows. Give how many of them hold each node."""
-        border, sets = self.border, self.sets
-        extensions = border.starts, border.sizes, border.arena.ranks, border.arena.values
-        held = count_extended(
-            rows.offsets, rows.items, len(self.items), sets.offsets, sets.items, *extensions, sign
+def new_trie(max_size: int, most_nodes: int, most_border: int) -> Trie:
+    trie = Trie()
+    _initialise(trie, max_size, most_nodes, most_border)
+    return trie
+
+
+@kernel
+def _initialise(trie: Trie, max_size: int, most_nodes: int, most_border: int) -> None:
+    trie.max_size, trie.most_nodes, trie.most_border = max_size, most_nodes, most_border
+    trie.size = trie.link_count = trie.rank_end = trie.pair_level = 1
+    _enlarge(trie, trie.size)
+    trie.supersets = with_room(trie.supersets, trie.size)
+    trie.more_pairs = with_room(trie.more_pairs, trie.size)
+    trie.ranks = grown(trie.ranks, trie.size)
+    trie.bitmaps, trie.masks = aligned_bitmaps(trie.size), aligned_bitmaps(trie.size + 3)
+    trie.path = aligned_bitmaps(trie.size + _DEEPEST)
+    for word in range(WORDS):
+        trie.path[word] = -1  # Every transaction holds the empty set.
+
+
+@kernel
+def _enlarge(trie: Trie, links: int) -> None:
+    trie.nodes, trie.links = grown(trie.nodes, trie.size), grown(trie.links, links)
+    if len(trie.stack) < len(trie.nodes):
+        room = len(trie.nodes)
+        trie.border_peaks, trie.to_extend = (
+            grown(trie.border_peaks, room),
+            grown(trie.to_extend, room),
         )
-        self.counts = self.counts + held if sign > 0 else self.counts - held
-        return held
+        trie.touched, trie.stack = grown(trie.touched, room), grown(trie.stack, room)
 
-    def add_items(self, items: Ints, counts: Longs) -> Longs:
-        ranks = np.arange(len(self.items), len(self.items) + len(items), dtype=np.int32)
-        nodes = self._add(1, ranks, np.full(len(items), -1, np.int32), counts)
-        if len(items):
-            self.items, self.singles = appended(self.items, items), appended(self.singles, nodes)
-            self.rank_of = ranking(self.items)
-        return nodes
 
-    def add_sets(self, size: int, new: Extensions) -> Longs:
-        """Track sets of one size, all of whose subsets are tracked. Give their nodes."""
-        if not len(new.nodes):
-            return np.empty(0, np.int64)
-        sets = self.sets.offsets, self.sets.items, self._subsets
-        ranks, subsets = link_subsets(new.nodes, new.ranks, size, *sets, self._up(), self.singles)
-        nodes = self._add(size, ranks, subsets, new.values)
-        self._above.add(Extensions(subsets, ranks, np.repeat(nodes, size)))
-        return nodes
+@kernel
+def superset(trie: Trie, node: int, rank: int) -> int:
+    """Give the extended node that has one more rank than this one, or 0."""
+    return wide(entry_of(trie.supersets, node << 32 | rank).value)
 
-    def candidates(self, nodes: Longs, limit: int) -> tuple[Rows, Ints, Ints]:
-        """Give the border sets that these nodes are the newest subsets of: the ranks that extend
-        each node, and the sets' parents and last ranks. Past `limit`, nodes are left out."""
-        sets = self.sets.offsets, self.sets.items, self._subsets
-        starts, added, parents, labels = trie_gen(nodes, *sets, self._up(), len(self.items), limit)
-        return Rows(starts, added), parents, labels
 
-    def pruned(self, kept: Flags, pair_count: int, depth: int | None) -> "Trie":
-        """Give the trie of a downward closed part of the nodes, in the same order.
+@kernel
+def add_item(trie: Trie, item: int) -> int:
+    rank = trie.rank_end
+    trie.rank_end += 1
+    trie.ranks = grown(trie.ranks, trie.rank_end)
+    if len(trie.bitmaps) < WORDS * trie.rank_end:
+        trie.bitmaps = aligned_bitmaps(len(trie.ranks))
+    node = add_node(trie, wide(0), rank, trie.item_counts[item])
+    trie.rank_of[item], trie.ranks[rank].item, trie.ranks[rank].node = rank, item, node
+    register(trie, node)
+    return node
 
-        Its border has no pairs below `pair_count`, and no sets longer than `depth`.
-        """
-        new = Trie()
-        kept_ranks = kept[self.singles]
-        new_rank = np.cumsum(kept_ranks, dtype=np.int32) - 1
-        new_node = np.append(np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
-        new.items, new.singles = self.items[kept_ranks], new_node[self.singles[kept_ranks]]
-        new.rank_of, new.sizes, new.counts = ranking(new.items), self.sizes[kept], self.counts[kept]
-        links = np.flatnonzero(kept[self._supersets])
-        new.sets = Rows(offsets_of(new.sizes), new_rank[self.sets.items[links]])
-        new._supersets = new_node[self._supersets[links]]
-        new._subsets = new_node[self._subsets[links]]
-        new._above.add_nodes(len(new))
-        above = Extensions(new._subsets, new.sets.items, new._supersets.astype(np.int64))
-        new._above.add(above.pick(new._subsets >= 0))
 
-        border = self._border_of(kept, pair_count, depth)
-        new.border.add_nodes(len(new))
-        new.border.add(Extensions(new_node[border.nodes], new_rank[border.ranks], border.values))
-        return new
+@kernel
+def add_node(trie: Trie, parent: int, rank: int, count: int) -> int:
+    """Track a set whose subsets are all extended. The caller lists it under its parent."""
+    index, first, size = trie.size, trie.link_count, trie.nodes[parent].size + 1
+    trie.size, trie.link_count = index + 1, first + size
+    trie.is_full |= index > trie.most_nodes
+    if index >= len(trie.nodes) or first + size > len(trie.links):
+        _enlarge(trie, first + size)
+    nodes, links = trie.nodes, trie.links
+    nodes[index].count, nodes[index].size, nodes[index].links = count, size, first
+    for place in range(size):
+        link = links[first + place]
+        link.owner, link.rank, link.subset = index, rank, parent
+        if place < size - 1:
+            inherited = links[nodes[parent].links + place]
+            link.rank = inherited.rank
+            link.subset = superset(trie, wide(inherited.subset), rank)
+    return index
 
-    def pairs(self) -> tuple[Ints, Ints]:
-        """Give the higher and the lower rank of every pair that is tracked or in `border`."""
-        listed = self._listed_under(self.sizes == 1)
-        tracked = self.sets.offsets[:-1][self.sizes == 2]
-        high = self.sets.items[np.concatenate([tracked, self.sets.offsets[listed.nodes]])]
-        return high, np.concatenate([self.sets.items[tracked + 1], listed.ranks])
 
-    def _border_of(self, kept: Flags, pair_count: int, depth: int | None) -> Extensions:
-        loses_subset = np.zeros(len(self), np.bool_)
-        loses_subset[self._supersets[~kept[self._subsets]]] = True
-        demoted = np.flatnonzero(~kept & ~loses_subset & (self.sizes > 1))
-        last = self.sets.offsets[demoted + 1] - 1
-        old = self._listed_under(kept if depth is None else kept & (self.sizes < depth))
-        pairs, longer = old.pick(self.sizes[old.nodes] == 1), old.pick(self.sizes[old.nodes] > 1)
-        links = self.sets.offsets, self._subsets, self._up()
-        stay = keep_their_subsets(longer.nodes, longer.ranks, *links, kept, len(self.items))
-        border = Extensions.join(
-            [
-                pairs.pick(kept[self.singles[pairs.ranks]]),
-                longer.pick(stay),
-                Extensions(self._subsets[last], self.sets.items[last], self.counts[demoted]),
-            ]
-        )
-        sizes = self.sizes[border.nodes]
-        is_listed = (sizes > 1) | (border.values >= pair_count)
-        return border.pick(is_listed if depth is None else is_listed & (sizes < depth))
+@kernel
+def classify(trie: Trie, index: int) -> None:
+    """Make a node the leaf of a subset with its count, or else queue it to be extended."""
+    nodes, links = trie.nodes, trie.links
+    node = nodes[index]
+    if node.size == trie.max_size:
+        return
+    for link in range(node.links, node.links + node.size * (trie.max_size == 0)):
+        witness = nodes[links[link].subset]
+        if witness.count == node.count:
+            node.next_leaf, witness.first_leaf = witness.first_leaf, index
+            return
+    trie.to_extend[trie.to_extend_count] = index
+    trie.to_extend_count += 1
 
-    def _listed_under(self, parents: Flags) -> Extensions:
-        """Give the border sets of some nodes, node by node."""
-        _, places = gathered(self.border.starts[parents], self.border.sizes[parents])
-        return self.border.arena.pick(places)
 
-    def _add(self, size: int, ranks: Ints, subsets: Ints, counts: Longs) -> Longs:
-        nodes = np.arange(len(self), len(self) + len(counts))
-        if len(nodes):
-            self.sets = appended_rows(self.sets, Rows(np.arange(0, len(ranks) + 1, size), ranks))
-            self.sizes = appended(self.sizes, np.full(len(nodes), size))
-            self.counts = appended(self.counts, counts)
-            self._supersets = appended(self._supersets, np.repeat(nodes, size))
-            self._subsets = appended(self._subsets, subsets)
-            self.border.add_nodes(len(nodes))
-            self._above.add_nodes(len(nodes))
-        return nodes
+@kernel
+def register(trie: Trie, index: int) -> None:
+    """Mark a node as extended, and let each of its subsets find it."""
+    nodes, links = trie.nodes, trie.links
+    node = nodes[index]
+    node.is_extended = True
+    trie.superset_count += node.size
+    if 2 * len(trie.supersets) < 3 * trie.superset_count:
+        trie.supersets = with_room(trie.supersets, trie.superset_count)
+    for place in range(node.links, node.links + node.size):
+        link = links[place]
+        subset, key = nodes[link.subset], wide(link.subset) << 32 | link.rank
+        link.next, subset.first_superset = subset.first_superset, place
+        subset.supersets += 1
+        entry = entry_of(trie.supersets, key)
+        entry.key, entry.value = key, index
 
-    def _up(self) -> Above:
-        above = self._above
-        return above.starts, above.sizes, above.arena.ranks, above.arena.values
+
+@kernel
+def add_set(trie: Trie, parent: int, rank: int, count: int, is_tracked: bool) -> int:
+    """Add an extension to a node. Give its own node, or 0 if it goes to the border."""
+    node = trie.nodes[parent]
+    if node.extensions == node.room:
+        _move_extensions(trie, parent)
+    place = node.start + node.extensions
+    trie.extension_ranks[place], trie.extension_values[place] = rank, count
+    node.extensions += 1
+    trie.border_size += 1
+    if is_tracked:
+        return promote(trie, parent, place)
+    trie.border_peaks[parent] = max(trie.border_peaks[parent], count)
+    trie.is_full |= trie.border_size > trie.most_border
+    return 0
+
+
+@kernel
+def _move_extensions(trie: Trie, parent: int) -> None:
+    node, start = trie.nodes[parent], trie.extension_end
+    node.room = 2 * node.room + 2
+    trie.extension_end += node.room
+    if trie.extension_end > len(trie.extension_ranks):
+        trie.extension_ranks = grown(trie.extension_ranks, trie.extension_end)
+        trie.extension_values = grown(trie.extension_values, trie.extension_end)
+    ranks, values = trie.extension_ranks, trie.extension_values
+    for place in range(node.extensions):
+        old = node.start + place
+        ranks[start + place], values[start + place] = ranks[old], values[old]
+    node.start = start
+
+
+@kernel
+def promote(trie: Trie, parent: int, place: int) -> int:
+    """Turn the border set at this place into a child."""
+    ranks, values = trie.extension_ranks, trie.extension_values
+    rank = wide(ranks[place])
+    index = add_node(trie, parent, rank, values[place])
+    node = trie.nodes[parent]
+    first = node.start + node.children
+    ranks[place], values[place] = ranks[first], values[first]
+    ranks[first], values[first] = rank, index
+    node.children += 1
+    trie.border_size -= 1
+    classify(trie, index)
+    return index
+
+
+@kernel
+def subsets_of(trie: Trie, itemset: Ints) -> Ints:
+    """Give the nodes that lie within a set of tracked ranks. The next walk overwrites them."""
+    nodes, ranks, found = trie.nodes, trie.ranks, trie.stack
+    extension_ranks, extension_values = trie.extension_ranks, trie.extension_values
+    for place in range(len(itemset)):
+        found[place], ranks[itemset[place]].is_marked = ranks[itemset[place]].node, True
+    done, size = 0, len(itemset)
+    while done < size:
+        node = nodes[found[done]]
+        for place in range(np.uint64(node.start), np.uint64(node.start + node.children)):
+            found[size] = extension_values[place]
+            size += ranks[extension_ranks[place]].is_marked
+        done += 1
+    for rank in itemset:
+        ranks[rank].is_marked = False
+    return found[:size]

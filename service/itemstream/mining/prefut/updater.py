@@ -1,4 +1,4 @@
-"""Pre-FUT (Le, Vo, Hong, Le and Hwang): keep the frequent itemsets current, batch by batch.
+"""Pre-FUT (Le, Vo, Hong, Le and Hwang): decides when history must be read, and reads it.
 
 The paper's nine cases class a set as large, pre-large or small, in history and then in the batch:
 
@@ -11,98 +11,189 @@ As printed, the algorithm forgets the sets of cases 7 and 8 and so loses frequen
 negative border (Thomas et al.) keeps their counts.
 """
 
-from fractions import Fraction
-from math import comb
+from collections.abc import Iterable
+from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
+from itemstream.mining.bitmaps import BLOCK
+from itemstream.mining.counting import count_extensions
 from itemstream.mining.history.segments import History
-from itemstream.mining.limits import Limits
-from itemstream.mining.prefut.rescan import deepen, rescan
-from itemstream.mining.prefut.tracked import Tracked
-from itemstream.mining.rows import Rows
+from itemstream.mining.jit import kernel
+from itemstream.mining.limits import Limits, TooManySetsError
+from itemstream.mining.prefut import candidates, eviction, pairs
+from itemstream.mining.prefut.border import count_items, look
+from itemstream.mining.prefut.trie import Trie, new_trie
+from itemstream.mining.rows import Ints, Longs, Rows
 from itemstream.mining.thresholds import Thresholds
 
-SPENT = -1
 # If more sets turn large at once, the next batch will bring some too, whatever is promoted now.
 _MANY_CROSSED = 40
+# The most transactions that a rescan holds in memory. With more, it reads history for each size.
+_MOST_HELD = 200_000
+# About the most that it looks up for the sake of sets that are only pre-large.
+_LOOKED_UP = 30_000
+MOST_NODES_WHILE_YOUNG = 20_000
 
 
-def safety_number(upper: Fraction, lower: Fraction, d: int) -> int:
-    """Give f: how many transactions can follow `d` before a set below S_l can reach S_u."""
-    return max((upper - lower) * d // (1 - upper), 0) if upper < 1 else 0
+class TrieState(NamedTuple):
+    nodes: int
+    border: int
+    ranks: int
+    to_extend: int
+    peak: int
+    c: int
+    pair_level: int
+    is_full: bool
 
 
 class PreFut:
-    """Counts every tracked set. `cover` then makes sure that no frequent one is untracked."""
+    """Owns the trie. `border.count_batch` counts in it, and says when to call `cover`."""
 
-    def __init__(self, thresholds: Thresholds, limits: Limits) -> None:
-        self._thresholds = thresholds
-        self.tracked = Tracked(limits)
+    def __init__(self, thresholds: Thresholds, limits: Limits, history: History) -> None:
+        self._thresholds, self._limits = thresholds, limits
+        self.trie, self._triangle = self._new_trie(), np.zeros(0, np.uint16)
         self.rescans = 0
-        self.f = SPENT  # The safety number, as of the last look at the border.
-        self._safe_from = 0  # It holds for thresholds from the one at that look up.
-        self.c = 0  # Transactions inserted since then.
-        self._covered_from: int | None = None  # The count last covered, if nothing changed since.
+        self._is_young = False
+        for rows in history:
+            count_items(self.trie, rows.items)
 
-    def insert(self, rows: Rows) -> None:
-        self.tracked.insert(rows)
-        self.c, self._covered_from = self.c + len(rows), None
+    def state(self) -> TrieState:
+        return TrieState(*_state(self.trie))
 
-    def remove(self, rows: Rows) -> None:
-        self.tracked.remove(rows)
-        self.spend_safety_number()
+    def set_young(self, is_young: bool) -> None:
+        """A young stream's large batch is mined in bulk sooner than the trie grows very large."""
+        if is_young != self._is_young and not self._limits.max_size:
+            self._is_young, limits = is_young, self._limits
+            nodes = min(limits.max_nodes, MOST_NODES_WHILE_YOUNG) if is_young else limits.max_nodes
+            _set_limits(self.trie, nodes, 16 * nodes if is_young else limits.max_border)
 
-    def spend_safety_number(self) -> None:
-        """It rests on the threshold rising with every insert, which removals break."""
-        self.f, self._covered_from = SPENT, None
+    def cover(self, history: History, large: int, batch: int = BLOCK) -> None:
+        """Look at the border, and rescan if a set there has the count `large` (case 7), or if a
+        leaf has become a generator."""
+        trie, lower = self.trie, self._thresholds.lower_count(large, history.transactions, batch)
+        look(trie)
+        # Lowering the level reads every pair, so it is kept clear of a threshold that may fall.
+        level = min(lower, large - large // 12, pairs.MOST_LEVEL)
+        if not level <= self.state().pair_level <= (level + large) // 2:
+            pairs.set_pair_level(trie, level)
+        items, counts = candidates.border_counts(trie, lower)
+        state = self._checked_state()
+        if state.peak >= large or state.to_extend:
+            lower = max(self._affordable(counts, lower, large, history), state.pair_level)
+            own = counts[: len(items)]
+            items = items[np.argsort(-own, kind="stable")[: np.count_nonzero(own >= lower)]]
+            self._rescan(history, items, lower, large, int(counts[counts >= lower].sum()))
 
-    def cover(self, history: History, min_count: int, longest: int = 0) -> None:
-        """Track every set that was frequent at some time in the last batch, whose lowest
-        threshold was `min_count`, or cut the trie at the largest size that fits. Some set of
-        `longest` items is known to have that count."""
-        tracked, d = self.tracked, history.transactions
-        is_safe = self.c <= self.f and min_count >= self._safe_from and not tracked.cut
-        if is_safe or min_count == self._covered_from:
-            return
-        lower = self._thresholds.lower_count(min_count, d)
-        tracked.catch_up()
-        tracked.watch_pairs(lower, min_count)
-        tracked.evict_if_worthwhile(lower)
-        items, places = tracked.border_from(lower)
-        counts = np.concatenate(
-            [tracked.item_counts[items], tracked.trie.border.arena.values[places]]
-        )
-        # Every untracked set has a subset in the border, so the border's peak answers for all.
-        peak = int(counts.max(initial=lower - 1))
-        if peak >= min_count:  # Case 7.
-            crossed = np.count_nonzero(counts >= min_count)
-            if crossed > _MANY_CROSSED and self._thresholds.lower is None and self.rescans:
-                lower = min_count
-                items, places = tracked.border_from(lower)
-            peak = rescan(tracked, history, min_count, lower, items, places) - 1
-            self.rescans += 1
-        if self._may_go_deeper(min_count, longest):
-            deepen(tracked, history, min_count)
-            self.rescans, peak = self.rescans + 1, min_count - 1
-        peak = max(peak, tracked.pairs.level - 1 if tracked.pairs else 0)
-        self.c, self._covered_from, self._safe_from = 0, min_count, min_count
-        self.f = SPENT if tracked.cut else self._safety_number(peak, d)
+    def evict(self, large: int, transactions: int) -> Longs | None:
+        """Replace the trie once half of its sets are small. Give then each old rank's new one."""
+        old, lower = self.trie, self._thresholds.lower_count(large, transactions, 1)
+        state = self.state()
+        if eviction.small_share(old, lower) < 0.5 or state.nodes < 200:
+            return None
+        look(old)
+        self._checked_state()
+        items = eviction.kept_items(old, lower)
+        self.trie, self._is_young = self._new_trie(), False
+        if len(items) < state.ranks:
+            self._triangle = self._triangle[:0]
+        pairs.move_to_triangle(self.trie, self._triangle)
+        self._make_room_for(len(items))
+        return eviction.copy_kept(old, self.trie, items, lower)
 
-    def _may_go_deeper(self, min_count: int, longest: int) -> bool:
-        cut, counts = self.tracked.cut, self.tracked.trie.counts
-        if cut is None:
-            return False
-        still_frequent = len(cut.counts) - int(cut.counts.searchsorted(min_count + cut.removed))
-        longer = max(still_frequent, comb(longest, cut.depth + 1))
-        room = self.tracked.limits.max_itemsets - int(np.count_nonzero(counts >= min_count))
-        return longer <= room
+    def item_counts(self) -> Longs:
+        return _item_counts(self.trie)
 
-    def _safety_number(self, peak: int, d: int) -> int:
-        thresholds = self._thresholds
-        # Any S_l above the border's peak gives a true f. The peak itself gives the largest.
-        lower = Fraction(peak + 1, max(d, 1))
-        if thresholds.lower is not None and peak < thresholds.lower * d:
-            lower = thresholds.lower
-        floor = self._safe_from if thresholds.top_k else thresholds.floor
-        return max(safety_number(thresholds.upper, lower, d), floor - 1 - peak)
+    def _affordable(self, counts: Longs, lower: int, large: int, history: History) -> int:
+        """Choose how far below `large` to promote, given the border's counts from `lower` up."""
+        crossed = counts[counts >= large]
+        if len(crossed) > _MANY_CROSSED and self._thresholds.lower is None and self.rescans:
+            return large
+        room = int(crossed.sum()) + _LOOKED_UP
+        if room - _LOOKED_UP >= history.transactions or counts.sum() <= room:
+            return lower
+        counts = np.sort(counts)[::-1]
+        return min(int(counts[np.searchsorted(np.cumsum(counts), room)]) + 1, large)
+
+    def _rescan(self, history: History, items: Ints, lower: int, large: int, holders: int) -> None:
+        """Promote the border from `lower` up, then the candidates that this brings, and so on.
+        Each of those holds a promoted set, so only the transactions that hold one are read."""
+        trie, before = self.trie, self.state()
+        self._make_room_for(before.ranks + len(items))
+        candidates.add_items(trie, items)
+        candidates.promote_border(trie, 1, before.nodes + 1, lower)
+        makers, sets, added = self._candidates()
+        wanted = Rows.join([Rows(np.arange(len(items) + 1), items), sets])
+        self.rescans += len(wanted) > 0
+        held: list[Rows] | None = None
+
+        def rows() -> Iterable[Rows]:
+            if held is not None:
+                return held
+            return history if holders >= history.transactions else history.holding(wanted)
+
+        if len(wanted) and min(holders, history.transactions) <= _MOST_HELD:
+            held = [Rows.join(list(rows()))]
+        if len(items):
+            for part in rows():
+                from_rank = before.ranks and before.ranks + 1
+                candidates.count_new_pairs(trie, part.offsets, part.items, from_rank)
+            self._checked_state()
+            pairs.list_due_pairs(trie)
+            candidates.promote_border(trie, before.nodes + 1, before.nodes + 1 + len(items), lower)
+        while len(makers) or self._checked_state().to_extend:
+            history.heartbeat()
+            counts = count_extensions(rows(), sets, added)
+            # Pre-large sets must not crowd out the large ones.
+            frequent = np.count_nonzero(counts >= large)
+            if np.count_nonzero(counts >= lower) > 2 * frequent + 500:
+                lower = large
+            candidates.add_candidates(trie, makers, added.offsets, added.items, counts, lower)
+            makers, sets, added = self._candidates()
+        _set_peak(trie, lower - 1)
+
+    def _candidates(self) -> tuple[Ints, Rows, Rows]:
+        self._checked_state()
+        makers, own_ends, own, added_ends, added = candidates.make_candidates(self.trie)
+        self._checked_state()
+        return makers, Rows(own_ends, own), Rows(added_ends, added)
+
+    def _make_room_for(self, ranks: int) -> None:
+        """The system gives memory to a triangle's spare rows only once they are written to."""
+        room = isqrt(32 * self._limits.max_border)  # About as much memory as a full hash table.
+        while room >= 4 * (ranks + 1):
+            room //= 4
+        if (cells := room * (room - 1) // 2) > len(self._triangle):
+            self._triangle = np.zeros(cells, np.uint16)
+            pairs.move_to_triangle(self.trie, self._triangle)
+
+    def _new_trie(self) -> Trie:
+        limits = self._limits
+        return new_trie(limits.max_size or 0, limits.max_nodes, limits.max_border)
+
+    def _checked_state(self) -> TrieState:
+        if (state := self.state()).is_full:
+            raise TooManySetsError
+        return state
+
+
+@kernel
+def _state(trie: Trie) -> tuple[int, int, int, int, int, int, int, bool]:
+    sizes = trie.size - 1, trie.border_size, trie.rank_end - 1, trie.to_extend_count
+    return *sizes, trie.peak, trie.c, trie.pair_level, trie.is_full
+
+
+@kernel
+def _item_counts(trie: Trie) -> Longs:
+    return trie.item_counts.copy()
+
+
+@kernel
+def _set_peak(trie: Trie, peak: int) -> None:
+    trie.peak = peak
+
+
+@kernel
+def _set_limits(trie: Trie, nodes: int, border: int) -> None:
+    trie.most_nodes, trie.most_border = nodes, border

@@ -1,269 +1,210 @@
-"""Set-Checking's lattice (Chang, Tsai, Li and Lin): closed sets as bit patterns, with child links.
+"""Set-Checking's lattice (Chang, Tsai, Li and Lin): the closed sets, linked to their subsets.
 
-The paper's holds every closed set, which has no bound. This one is seeded with the closed sets of
-`min_size` items or more that reached some count, and covers their subsets of that size or more.
-When a transaction holds a covered set, the set's closure becomes what the two share. So the
-closure of every covered set stays a node, with its exact count.
+It holds every closed set whose count reaches its `level`, which is at or a little below the
+threshold. A child is a subset, and following children reaches every closed subset. 0 stands for no
+node or edge.
 """
 
-from enum import IntEnum
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
-from itemstream.mining.counting import count_sets, list_holders, ranked, ranking
-from itemstream.mining.jit import kernel, popcount
-from itemstream.mining.nodes import Nodes, appended_rows, with_room
-from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows, offsets_of
+from itemstream.mining.jit import kernel, wide
+from itemstream.mining.rows import Ints, Longs
+from itemstream.mining.structs import Struct, grown, records
 
-_NONE = -1
+NO_PARENT = 2**62
 
 
-class Relation(IntEnum):
-    """The paper's five relations of a transaction to a node. The first two put it within the node.
-    Sharing fewer than `min_size` items counts as sharing none."""
+class Lattice(Struct):
+    nodes = records(
+        count="i8",  # The paper's Sup.
+        # At most its count less that of any parent. Only removals lower that. At 0 it is not
+        # closed, which lasts only under a size limit.
+        margin="i8",
+        checked="i8",  # The last transaction that it was checked against.
+        visited="i8",
+        block="i8",  # The last block that held it.
+        start="i8",  # Its ranks, the paper's bit pattern.
+        size="i4",
+        successor="i4",  # The closure of its generators after that transaction; the next free node.
+        first_child="i4",
+        first_parent="i4",
+        frequent_parents="i4",
+        flip="i4",
+        gain="i2",  # In that block.
+        loss="i2",
+        grade="i1",  # 1 if it is closed and has the threshold's count, 2 if it has more.
+        is_live="?",
+        is_frequent="?",
+        is_listed="?",  # In f_list.
+        is_changed="?",
+        is_summed="?",  # It takes the block's transactions in one sum.
+        is_doubtful="?",  # It fell below the level, where its closure may not be a node.
+    )
+    size = 0
+    free_node = 0
+    ranks = np.zeros(0, np.int32)
+    rank_end = 0
+    edges = records(
+        parent="i4",
+        child="i4",
+        next_child="i4",
+        last_child="i4",
+        next_parent="i4",
+        last_parent="i4",
+    )
+    edge_end = 0
+    free_edge = 0
+    actions = np.zeros(0, np.int64)  # By relation.
+    stamp = 0
+    itemset = np.zeros(0, np.int32)  # Scratch, with room for every rank.
+    placed = 0  # The trie's nodes from here on are new.
+    has_removed = False
 
-    EQUIVALENT = 1
-    SUBSET = 2
-    SUPERSET = 3
-    INTERSECTION = 4
-    EMPTY = 5
+    level = 0
+    threshold = 0
+    top_k = 0
+    frequent = 0  # How many nodes are frequent, closed too, and maximal too.
+    closed = 0
+    maximal = 0
+    closed_items = 0
+    reaching = 0  # Closed sets of two or more items that reach the threshold, and that pass it.
+    passing = 0
 
-
-class _Nodes(NamedTuple):
-    patterns: Longs
-    sizes: Longs
-    counts: Longs
-    first_link: Ints
-
-
-class _Links(NamedTuple):
-    parents: Ints
-    children: Ints
-    next_link: Ints  # Of the same parent.
-
-
-class Lattice:
-    def __init__(self, items: Ints, closed: Family, min_size: int) -> None:
-        """`closed` is in ranks, which number `items`."""
-        self.items, self.rank_of, self.min_size = items, ranking(items), min_size
-        order = np.argsort(closed.sets.lengths, kind="stable")
-        self._sets = sets = closed.sets.take(order)
-        patterns = self._patterns(sets)
-        starts, holders = list_holders(sets.offsets, sets.items, len(items))
-        by_item = _to_bits(starts, holders.astype(np.int32), len(sets))
-        first_link = np.full(len(sets), _NONE, np.int32)
-        self._nodes = _Nodes(patterns, sets.lengths, closed.counts[order], first_link)
-        parents, children = _find_links(sets.offsets, sets.items, patterns, by_item)
-        self._links = _Links(parents, children, _chain(parents, first_link))
-        self._node_count, self._link_count = len(sets), len(parents)
-        # Every later node is a subset of one of these, so they stay the root's children.
-        self._tops = np.flatnonzero(np.bincount(children, minlength=len(sets)) == 0)
-
-    def __len__(self) -> int:
-        return self._node_count
-
-    def nodes(self) -> Nodes:
-        if len(self._sets) < len(self):
-            new = self._nodes.patterns[len(self._sets) : len(self)].astype("<i8").view(np.uint8)
-            ranks = np.nonzero(np.unpackbits(new, axis=1, bitorder="little"))[1].astype(np.int32)
-            sizes = self._nodes.sizes[len(self._sets) : len(self)]
-            self._sets = appended_rows(self._sets, Rows(offsets_of(sizes), ranks))
-        links = self._links.parents[: self._link_count], self._links.children[: self._link_count]
-        counts = self._nodes.counts[: len(self)].copy()
-        return Nodes(self.items, self.rank_of, self._sets, counts, *links)
-
-    def insert(self, rows: Rows, most_nodes: int) -> NDArray[np.int8] | None:
-        """Step through ranked transactions. Give each one's first relation to any node, or None
-        if the nodes grew too many, which leaves the lattice unusable."""
-        transactions, done = self._patterns(rows), 0
-        relations = np.empty(len(rows), np.int8)
-        while done < len(rows) and len(self) <= most_nodes:
-            # One step adds at most a node for each node, and a link for each link and node.
-            nodes, links = self._node_count, self._link_count
-            if len(self._nodes.counts) < 2 * nodes:
-                self._nodes = _Nodes._make(with_room(each, 3 * nodes) for each in self._nodes)
-            if len(self._links.parents) < 2 * links + nodes:
-                room = 3 * (links + nodes)
-                self._links = _Links._make(with_room(each, room) for each in self._links)
-            state = self._nodes, self._links, nodes, links, self._tops, self.min_size
-            done, self._node_count, self._link_count = _step(*state, transactions, done, relations)
-        return relations if done == len(rows) else None
-
-    def remove(self, rows: Rows) -> None:
-        """Nodes stay. One that is no longer closed has a parent with the same count."""
-        ranks = ranked(rows, self.rank_of, self.min_size)
-        self._nodes.counts[: len(self)] -= count_sets(ranks, len(self.items), self.nodes().sets)
-
-    def longest(self, min_count: int) -> int:
-        """Give the size of the longest node with this count."""
-        sizes, counts = self._nodes.sizes[: len(self)], self._nodes.counts[: len(self)]
-        return int(sizes[counts >= min_count].max(initial=0))
-
-    def covers(self, sets: Rows) -> Flags:
-        """Flag the ranked sets that lie within a node."""
-        return _lie_within(self._patterns(sets), self._nodes.patterns, self._tops)
-
-    def _patterns(self, sets: Rows) -> Longs:
-        return _to_bits(sets.offsets, sets.items, len(self.items))
+    changed = np.zeros(0, np.int32)  # Nodes that may have entered or left f_list.
+    changed_count = 0
+    flips = records(node="i8", count="i8", at="i8", end="i8", was_maximal="?", is_maximal="?")
+    flip_count = 0
+    flip_items = np.zeros(0, np.int32)
 
 
 @kernel
-def relation(node_size: int, transaction_size: int, shared: int, min_size: int) -> Relation:
-    if shared < min_size:
-        return Relation.EMPTY
-    if shared == node_size:
-        return Relation.EQUIVALENT if shared == transaction_size else Relation.SUPERSET
-    return Relation.SUBSET if shared == transaction_size else Relation.INTERSECTION
+def initialise(lattice: Lattice, actions: Longs, level: int, top_k: int) -> None:
+    lattice.actions, lattice.top_k = actions, top_k
+    lattice.level = lattice.threshold = level
+    lattice.size = lattice.edge_end = lattice.placed = 1
+    lattice.nodes = grown(lattice.nodes, lattice.size)
+    lattice.edges = grown(lattice.edges, lattice.size)
+    lattice.flips = grown(lattice.flips, lattice.size)
 
 
 @kernel
-def _step(
-    nodes: _Nodes,
-    links: _Links,
-    node_count: int,
-    link_count: int,
-    tops: Longs,
-    min_size: int,
-    transactions: Longs,
-    done: int,
-    relations: NDArray[np.int8],
-) -> tuple[int, int, int]:
-    """Take transactions from `done` on, while the next is sure to have room. Children are settled
-    before their parents, and an empty relation prunes a whole branch."""
-    patterns, sizes, counts, first_link = nodes
-    parents, children, next_link = links
-    seen_at, shared = np.full(len(counts), _NONE, np.int64), np.empty(len(counts), np.int64)
-    image = np.empty(len(counts), np.int32)  # The node for what a node shares with the transaction.
-    linked_to = np.full(len(counts), _NONE, np.int32)
-    path, cursors = np.empty(len(counts) + 1, np.int32), np.empty(len(counts) + 1, np.int32)
-    while (
-        done < len(transactions)
-        and 2 * node_count <= len(counts)
-        and 2 * link_count + node_count <= len(parents)
-    ):
-        size, first, top, depth = _overlap(transactions, done, transactions, done), 5, 0, 0
-        while depth or top < len(tops):
-            if depth == 0 or cursors[depth] != _NONE:
-                if depth == 0:
-                    node, top = tops[top], top + 1
-                else:
-                    node, cursors[depth] = children[cursors[depth]], next_link[cursors[depth]]
-                if seen_at[node] != done:
-                    seen_at[node], shared[node] = done, _overlap(patterns, node, transactions, done)
-                    if shared[node] >= min_size:
-                        depth += 1
-                        path[depth], cursors[depth] = node, first_link[node]
-                continue
-            node, depth = path[depth], depth - 1
-            found = relation(sizes[node], size, shared[node], min_size)
-            first, image[node] = min(first, found.value), node
-            if found == Relation.EQUIVALENT or found == Relation.SUPERSET:
-                counts[node] += 1
-            elif found == Relation.SUBSET or found == Relation.INTERSECTION:
-                link = first_link[node]
-                while link != _NONE and shared[children[link]] < shared[node]:
-                    link = next_link[link]
-                if link != _NONE:  # A child shares as much, so what they share is a node already.
-                    image[node] = image[children[link]]
-                    continue
-                new, node_count = node_count, node_count + 1
-                for word in range(patterns.shape[1]):
-                    patterns[new, word] = patterns[node, word] & transactions[done, word]
-                sizes[new], counts[new], first_link[new] = shared[node], counts[node] + 1, _NONE
-                link = first_link[node]
-                while link != _NONE:
-                    child, link = children[link], next_link[link]
-                    if shared[child] >= min_size and linked_to[image[child]] != new:
-                        linked_to[image[child]] = new
-                        link_count = _link(first_link, links, link_count, new, image[child])
-                link_count, image[node] = _link(first_link, links, link_count, node, new), new
-        relations[done], done = first, done + 1
-    return done, node_count, link_count
+def add_node(lattice: Lattice, itemset: Ints, count: int) -> int:
+    index = lattice.free_node
+    if index:
+        lattice.free_node = lattice.nodes[index].successor
+    else:
+        index, lattice.size = lattice.size, lattice.size + 1
+        if lattice.size > len(lattice.nodes) or lattice.size > len(lattice.changed):
+            lattice.nodes = grown(lattice.nodes, lattice.size)
+            lattice.changed = grown(lattice.changed, len(lattice.nodes))
+    if lattice.rank_end + len(itemset) > len(lattice.ranks):
+        _compact_ranks(lattice, len(itemset))
+    nodes, ranks, start = lattice.nodes, lattice.ranks, lattice.rank_end
+    nodes[index] = nodes[0]
+    node = nodes[index]
+    node.count, node.margin, node.is_live = count, NO_PARENT, True
+    node.start, node.size = start, len(itemset)
+    for place in range(len(itemset)):
+        ranks[start + place] = itemset[place]
+    lattice.rank_end += len(itemset)
+    regrade(lattice, index)
+    return index
 
 
 @kernel
-def _overlap(left: Longs, left_row: int, right: Longs, right_row: int) -> int:
-    shared = 0
-    for word in range(left.shape[1]):
-        shared += popcount(left[np.uint64(left_row), word] & right[np.uint64(right_row), word])
-    return shared
+def _compact_ranks(lattice: Lattice, more: int) -> None:
+    nodes, old, needed = lattice.nodes[: lattice.size], lattice.ranks, more
+    for node in nodes:
+        needed += node.size
+    ranks, end = np.empty(2 * needed, np.int32), 0
+    for node in nodes:
+        for place in range(node.size):
+            ranks[end + place] = old[node.start + place]
+        node.start, end = end, end + node.size
+    lattice.ranks, lattice.rank_end = ranks, end
 
 
 @kernel
-def _link(first_link: Ints, links: _Links, link: int, parent: int, child: int) -> int:
-    links.parents[link], links.children[link] = parent, child
-    links.next_link[link], first_link[parent] = first_link[parent], link
-    return link + 1
+def remove_node(lattice: Lattice, index: int) -> None:
+    """Its slot is freed once f_list has seen it go."""
+    node = lattice.nodes[index]
+    node.is_live = False
+    regrade(lattice, index)
+    while node.first_child:
+        _unlink(lattice, wide(node.first_child))
+    while node.first_parent:
+        _unlink(lattice, wide(node.first_parent))
+    _note_change(lattice, index)
 
 
 @kernel
-def _chain(parents: Ints, first_link: Ints) -> Ints:
-    next_link = np.empty(len(parents), np.int32)
-    for link in range(len(parents)):
-        next_link[link], first_link[parents[link]] = first_link[parents[link]], link
-    return next_link
+def link(lattice: Lattice, parent: int, child: int) -> None:
+    index = lattice.free_edge
+    if index:
+        lattice.free_edge = lattice.edges[index].next_child
+    else:
+        index, lattice.edge_end = lattice.edge_end, lattice.edge_end + 1
+        if lattice.edge_end > len(lattice.edges):
+            lattice.edges = grown(lattice.edges, lattice.edge_end)
+    edges, above, below = lattice.edges, lattice.nodes[parent], lattice.nodes[child]
+    edge = edges[index]
+    edge.parent, edge.next_child, edge.last_child = parent, above.first_child, 0
+    edge.child, edge.next_parent, edge.last_parent = child, below.first_parent, 0
+    edges[above.first_child].last_child = edges[below.first_parent].last_parent = index
+    above.first_child = below.first_parent = index
+    below.frequent_parents += above.is_frequent
+    if above.is_frequent and below.frequent_parents == 1:
+        _note_change(lattice, child)
 
 
 @kernel
-def _to_bits(offsets: Longs, members: Ints, width: int) -> Longs:
-    bits = np.zeros((len(offsets) - 1, (width + 63) >> 6), np.int64)
-    for row in range(len(offsets) - 1):
-        for member in members[offsets[row] : offsets[row + 1]]:
-            bits[row, np.uint64(member >> 6)] |= 1 << (member & 63)
-    return bits
+def _unlink(lattice: Lattice, index: int) -> None:
+    edges = lattice.edges
+    edge = edges[index]
+    above, below = lattice.nodes[edge.parent], lattice.nodes[edge.child]
+    edges[edge.next_child].last_child = edge.last_child
+    edges[edge.last_child].next_child = edge.next_child
+    edges[edge.next_parent].last_parent = edge.last_parent
+    edges[edge.last_parent].next_parent = edge.next_parent
+    if above.first_child == index:
+        above.first_child = edge.next_child
+    if below.first_parent == index:
+        below.first_parent = edge.next_parent
+    below.frequent_parents -= above.is_frequent
+    edge.next_child, lattice.free_edge = lattice.free_edge, index
 
 
 @kernel
-def _find_links(offsets: Longs, ranks: Ints, patterns: Longs, by_item: Longs) -> tuple[Ints, Ints]:
-    """Link closed sets, shortest first, to their least supersets. The shortest superset that holds
-    an item lies within all others that do, so those need no link."""
-    index, words = np.uint64, by_item.shape[1]
-    links, size = np.empty(4 * len(patterns) + 64, np.int64), 0
-    above, places = np.empty(words, np.int64), np.empty(words, np.int64)
-    for child in range(len(patterns)):
-        first, left = child >> 6, 0
-        for word in range(first, words):
-            above[index(word)] = -1
-        above[first] = -2 << (child & 63)
-        for rank in ranks[offsets[child] : offsets[child + 1]]:
-            for word in range(index(first), index(words)):
-                above[word] &= by_item[index(rank), word]
-        for word in range(first, words):
-            places[index(left)], above[index(left)] = word, above[index(word)]
-            left += above[index(left)] != 0
-        for place in range(left):
-            while above[place]:
-                parent = 64 * places[place] + popcount((above[place] & -above[place]) - 1)
-                if size == len(links):
-                    links = _doubled(links)
-                links[size], size = parent << 32 | child, size + 1
-                for rank in ranks[offsets[parent] : offsets[parent + 1]]:
-                    if not patterns[child, rank >> 6] >> (rank & 63) & 1:
-                        for later in range(index(place), index(left)):
-                            above[later] &= ~by_item[index(rank), index(places[later])]
-    parents, children = np.empty(size, np.int32), np.empty(size, np.int32)
-    for link in range(size):
-        parents[link], children[link] = links[link] >> 32, links[link] & 0xFFFFFFFF
-    return parents, children
+def regrade(lattice: Lattice, index: int) -> None:
+    """Bring the tallies up to date with a node's count, and tell its children if it turned
+    frequent or stopped being so."""
+    nodes = lattice.nodes
+    node = nodes[index]
+    is_frequent = node.is_live and node.count >= lattice.threshold
+    grade = (1 + (node.count > lattice.threshold)) * (is_frequent and node.margin > 0)
+    came = int(grade > 0) - int(node.grade > 0)
+    lattice.closed += came
+    lattice.closed_items += came * node.size
+    if node.size > 1:
+        lattice.reaching += came
+        lattice.passing += int(grade > 1) - int(node.grade > 1)
+    node.grade = grade
+    if is_frequent != node.is_frequent:
+        node.is_frequent, change = is_frequent, 1 if is_frequent else -1
+        lattice.frequent += change
+        _note_change(lattice, index)
+        edges, edge = lattice.edges, node.first_child
+        while edge:
+            child = wide(edges[edge].child)
+            nodes[child].frequent_parents += change
+            if nodes[child].frequent_parents == is_frequent:
+                _note_change(lattice, child)
+            edge = edges[edge].next_child
 
 
 @kernel
-def _doubled(array: Longs) -> Longs:
-    doubled = np.empty(2 * len(array), np.int64)
-    for place, value in enumerate(array):
-        doubled[place] = value
-    return doubled
-
-
-@kernel
-def _lie_within(sets: Longs, patterns: Longs, tops: Longs) -> Flags:
-    within = np.zeros(len(sets), np.bool_)
-    for each in range(len(sets)):
-        size = _overlap(sets, each, sets, each)
-        for top in tops:
-            if _overlap(patterns, top, sets, each) == size:
-                within[each] = True
-                break
-    return within
+def _note_change(lattice: Lattice, index: int) -> None:
+    node = lattice.nodes[index]
+    if not node.is_changed:
+        node.is_changed, lattice.changed[lattice.changed_count] = True, index
+        lattice.changed_count += 1

@@ -97,8 +97,11 @@ class Task:
             return
         if applied.changed:
             now = time.monotonic()
-            rescans = sum(one.rescanned for some in applied.changed.values() for one in some)
+            work = [one.work for some in applied.changed.values() for one in some]
+            rescans = sum(one.rescans for one in work)
             metrics.RESCANS.inc(rescans)
+            metrics.BORDER_LOOKS.inc(sum(one.looks for one in work))
+            metrics.BORDER_LOOKS_SAVED.inc(sum(one.looks_saved for one in work))
             metrics.MINING_SECONDS.labels("true" if rescans else "false").observe(now - began)
             records = sum(len(entry) for _, entry in changes.entries)
             self._schedule.note_change(self.keys(applied.changed), began, now, records)

@@ -1,22 +1,19 @@
-"""Closed sets mined in bulk, for when the frequent sets are too many for the trie to hold.
+"""Closed sets mined in bulk, for when the trie would not fit.
 
-A 40-item basket bought twice makes a trillion frequent sets but one closed set. The search is
-prefix-preserving closure extension, on bitmaps over the holders of each set's rarest item.
+The search is prefix-preserving closure extension (LCM, by Uno, Kiyomi and Arimura), on bitmaps
+ over the holders of each set's rarest item.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass
 
 import numpy as np
 
+from itemstream.mining.bulk import closed_kernels as kernels
 from itemstream.mining.counting import list_holders, ranked, ranking
 from itemstream.mining.history.segments import History
 from itemstream.mining.limits import Limits
-from itemstream.mining.prefut.tracked import Tracked
-from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows, offsets_of
-from itemstream.mining.setcheck import closed_kernels as kernels
-from itemstream.mining.thresholds import MOST_COUNT
+from itemstream.mining.rows import ClosedSets, Family, Ints, Longs, Rows, offsets_of
 
 _FEW_ROWS = 4096
 _LONG_ROW = 1000  # Items.
@@ -26,25 +23,11 @@ _NO_SETS = np.empty(0, np.int64)
 _NO_RANKS = np.empty(0, np.int32)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ClosedSets:
-    """Every closed set with a count of `min_count` or more, and which are maximal there."""
-
-    family: Family
-    is_maximal: Flags
-    min_count: int
-
-    def maximal(self) -> Family:
-        return self.family.where(self.is_maximal)
-
-
 class Budget:
     """Counts the sets found and their items, and raises the threshold when either is too many."""
 
-    def __init__(
-        self, min_count: int, sets: int, limits: Limits, give_up_above: int = MOST_COUNT
-    ) -> None:
-        self.tally = np.array([min_count, sets, limits.max_items, 0, give_up_above])
+    def __init__(self, min_count: int, sets: int, limits: Limits) -> None:
+        self.tally = np.array([min_count, sets, limits.max_items, 0])
         self.heap = np.empty((min(sets, limits.max_items) + 1, 2), np.int64)  # Of (count, size).
 
     @property
@@ -64,41 +47,26 @@ class Budget:
         return other
 
 
-def long_items(tracked: Tracked, min_count: int) -> Ints:
-    """Give, commonest first, the items that a set longer than a cut trie can hold."""
-    trie = tracked.trie
-    if tracked.depth:
-        longest = np.flatnonzero((trie.sizes == tracked.depth) & (trie.counts >= min_count))
-        near = trie.border.arena.pick(trie.border.reaching(min_count))
-        near = near.pick(trie.sizes[near.nodes] == tracked.depth - 1)
-        ranks = trie.sets.take(np.concatenate([longest, near.nodes])).items
-        items = trie.items[np.flatnonzero(np.bincount(np.concatenate([ranks, near.ranks])))]
-    else:
-        items = tracked.untracked_items(min_count)
-    return items[np.argsort(-tracked.item_counts[items], kind="stable")]
-
-
-def mine_closed(tracked: Tracked, history: History, min_count: int) -> ClosedSets:
-    """Find the closed sets at the lowest threshold, from `min_count` up, at which they fit.
-
-    The cut trie already has those shorter than it is deep, so only the others are mined. They
-    consist of the items in the trie's longest sets, and occur only where that many of them meet.
-    """
-    nodes, sizes, size = tracked.trie.nodes(), tracked.trie.sizes, max(tracked.depth or 0, 1)
-    short = np.flatnonzero(nodes.is_closed(min_count) & (sizes < size))
-    items = long_items(tracked, min_count)
+def frequent_rows(
+    parts: Iterable[Rows], item_counts: Longs, min_count: int, min_size: int
+) -> tuple[Rows, Ints]:
+    """Give the rows as ranks of the items that reach a count, and those items, commonest first."""
+    items = np.flatnonzero(item_counts >= min_count).astype(np.int32)
+    items = items[np.argsort(-item_counts[items], kind="stable")]
     rank_of = ranking(items)
-    rows = Rows.join([ranked(rows, rank_of, size) for rows in history])
-    sets = tracked.limits.max_itemsets
+    return Rows.join([ranked(rows, rank_of, min_size) for rows in parts]), items
+
+
+def mine_closed(history: History, item_counts: Longs, min_count: int, limits: Limits) -> ClosedSets:
+    """Find the closed sets at the lowest threshold, from `min_count` up, at which they fit."""
+    rows, items = frequent_rows(history, item_counts, min_count, 1)
+    sets = limits.max_itemsets
     if _has_long_rows(rows) and _is_dense(rows.lengths, len(items)):
-        sets = min(sets, len(short) + _MOST_STEPS // len(items))  # Each set takes a step an item.
-    budget = Budget(min_count, sets, tracked.limits)
-    kernels.admit_all(budget.tally, budget.heap, nodes.counts[short], sizes[short].astype(np.int64))
-    long, best_superset = search_closed(rows, len(items), size, budget, history.heartbeat)
-    short = short[nodes.counts[short] >= budget.threshold]
-    long = Family(Rows(long.sets.offsets, items[long.sets.items]), long.counts)
-    is_maximal = np.concatenate([nodes.best_superset[short], best_superset]) < budget.threshold
-    return ClosedSets(Family.join([nodes.family(short), long]), is_maximal, budget.threshold)
+        sets = min(sets, _MOST_STEPS // len(items))  # Each set takes a step for each item.
+    budget = Budget(min_count, sets, limits)
+    found, best_superset = search_closed(rows, len(items), 1, budget, history.heartbeat)
+    family = Family(Rows(found.sets.offsets, items[found.sets.items]), found.counts)
+    return ClosedSets(family, best_superset < budget.threshold, budget.threshold)
 
 
 def search_closed(

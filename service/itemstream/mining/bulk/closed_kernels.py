@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from itemstream.mining.counting import sort
 from itemstream.mining.jit import kernel, popcount
 from itemstream.mining.rows import Ints, Longs
-from itemstream.mining.thresholds import MOST_COUNT
+from itemstream.mining.structs import grown
 
 # The fields of a found set. It is the set at PARENT with the ranks up to ADDED_END added.
 PARENT, ADDED_END, SIZE, COUNT, BEST_SUPERSET = range(5)
 FIELDS = 5
 # The fields of the tally of what is kept.
-THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT, GIVE_UP_ABOVE = range(5)
+THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT = range(4)
 # The fields of a frame of the search. Its items are START up to STOP, and those before OPEN are
 # barred. The others are tried from the last, the commonest, whose sets raise the threshold early.
 _FOUND, _START, _OPEN, _NEXT, _STOP = range(5)
@@ -43,7 +44,7 @@ def branch(
             # Barred items first, then the open ones from the rarest here.
             keys[live] = (companion < rank) * counts[place] * len(companions) + place
             live, barred, best = live + 1, barred + (companion > rank), max(best, counts[place])
-    _sort(keys[:live])
+    sort(keys[:live])
     ranks, live_counts = np.empty(live, np.int32), np.empty(live, np.int64)
     for each in range(live):
         place = keys[each] % len(companions)
@@ -54,19 +55,6 @@ def branch(
     found, added = _descend(bitmaps, live_counts, barred, size, min_size, tally, heap)
     found[COUNT], found[BEST_SUPERSET] = len(holders), best
     return _spell(found, added, tally[THRESHOLD], min_size, root[:size], ranks)
-
-
-@kernel
-def _sort(keys: Longs) -> None:
-    """Shell sort, which compiles in a fraction of the time that Numba's own sort takes."""
-    gap = len(keys)
-    while gap > 1:
-        gap = gap // 3 + 1 if gap > 3 else 1
-        for each in range(gap, len(keys)):
-            key, place = keys[each], each
-            while place >= gap and keys[place - gap] > key:
-                keys[place], place = keys[place - gap], place - gap
-            keys[place] = key
 
 
 @kernel
@@ -113,8 +101,6 @@ def admit(tally: Longs, heap: Longs, count: int, size: int) -> None:
     tally[ITEMS_LEFT] -= size
     while tally[SETS_LEFT] < 0 or tally[ITEMS_LEFT] < 0:
         raise_threshold(tally, heap, heap[0, 0] + 1)
-        if tally[THRESHOLD] > tally[GIVE_UP_ABOVE]:
-            tally[THRESHOLD] = MOST_COUNT
 
 
 @kernel
@@ -137,13 +123,6 @@ def _drop_lowest(heap: Longs, last: int) -> None:
         heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
         place, child = child, 2 * child + 1
     heap[place, 0], heap[place, 1] = heap[last, 0], heap[last, 1]
-
-
-@kernel
-def admit_all(tally: Longs, heap: Longs, counts: Longs, sizes: Longs) -> None:
-    for each in range(len(counts)):
-        if counts[each] >= tally[THRESHOLD]:
-            admit(tally, heap, counts[each], sizes[each])
 
 
 @kernel
@@ -178,13 +157,13 @@ def _descend(
         if count < tally[THRESHOLD]:
             continue
         if len(stack) < stop + live:
-            stack, stack_counts = _grown(stack, stop + live), _grown(stack_counts, stop + live)
+            stack, stack_counts = grown(stack, stop + live), grown(stack_counts, stop + live)
         if len(holders) < (depth + 2) * words:
-            holders = _grown(holders, (depth + 2) * words)
+            holders = grown(holders, (depth + 2) * words)
         if len(added) < added_end + live:
-            added = _grown(added, added_end + live)
+            added = grown(added, added_end + live)
         if len(found) < (sets + 1) * FIELDS:
-            found = _grown(found, (sets + 1) * FIELDS)
+            found = grown(found, (sets + 1) * FIELDS)
         own = (depth + 1) * words
         for word in range(words):
             holders[own + word] = holders[own - words + word] & bitmaps[stack[tried], word]
@@ -219,14 +198,6 @@ def _descend(
         frames[depth, _OPEN], frames[depth, _NEXT], frames[depth, _STOP] = first_open, top - 1, top
         sets, added_end = sets + 1, end
     return found[: sets * FIELDS], added
-
-
-@kernel
-def _grown(array: Longs, needed: int) -> Longs:
-    grown = np.empty(2 * needed, np.int64)
-    for place in range(len(array)):
-        grown[place] = array[place]
-    return grown
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Closed sets mined from all of history at once, where they are too many to step through."""

@@ -1,0 +1,151 @@
+"""Both papers at work: Pre-FUT counts a block, and Set-Checking steps through it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from itemstream.mining.bitmaps import BLOCK
+from itemstream.mining.bulk.top_k import estimate
+from itemstream.mining.history.segments import History
+from itemstream.mining.jit import kernel
+from itemstream.mining.limits import Limits, TooManySetsError
+from itemstream.mining.prefut.border import count_batch
+from itemstream.mining.prefut.updater import PreFut
+from itemstream.mining.rows import ClosedSets, Family, Flags, Longs, Rows
+from itemstream.mining.setcheck import closures, f_list, relations, steps
+from itemstream.mining.setcheck.f_list import Flips
+from itemstream.mining.setcheck.lattice import Lattice, initialise
+from itemstream.mining.thresholds import Thresholds
+
+_COMING, _GOING = np.ones(BLOCK, np.int8), np.full(BLOCK, -1, np.int8)
+
+
+class Tallies(NamedTuple):
+    level: int
+    threshold: int
+    frequent: int
+    closed: int
+    closed_items: int
+    maximal: int
+    flips: int
+
+
+class Incremental:
+    """The trie and the lattice of one history. Any method may raise TooManySetsError."""
+
+    def __init__(
+        self, history: History, thresholds: Thresholds, limits: Limits, is_young: bool = False
+    ) -> None:
+        self._thresholds, self._limits = thresholds, limits
+        self.prefut = PreFut(thresholds, limits, history)
+        self.prefut.set_young(is_young)
+        self.journal: list[Flips] = []
+        level = thresholds.min_count(history.transactions)
+        if thresholds.top_k:
+            level = estimate(history, self.prefut.item_counts(), level, thresholds.top_k)
+        self.prefut.cover(history, level)
+        self._lattice = Lattice()
+        actions = np.array([relations.ACTIONS[each] for each in relations.Relation])
+        initialise(self._lattice, actions, level, thresholds.top_k or 0)
+        self._lower_level(level)
+        self.settle(history, 0)
+        self.journal.clear()
+
+    def block_length(self, transactions: int, is_replacing: bool) -> int:
+        """The trie must hold all that reaches a block's first threshold by its end. So keep short
+        the blocks of a young stream, whose threshold rises fast."""
+        thresholds, length = self._thresholds, BLOCK >> is_replacing
+        share = self.tallies.threshold / max(transactions, 1)
+        if thresholds.top_k or thresholds.min_count(transactions + length) > thresholds.floor:
+            return min(length, max(int(transactions * (1 - share) ** 2 / 3), length // 4))
+        return length
+
+    def insert(
+        self,
+        rows: Rows,
+        leaving: tuple[Rows, Flags] | None,
+        transactions: int,
+        last_number: int,
+        with_rows: Callable[[], History],
+    ) -> tuple[int, bool, bool]:
+        """Take at most a block. `leaving` has rows that go, and flags those that replace them.
+
+        Give how many rows were taken, whether `settle` can be left out, and whether the border
+        was looked at.
+        """
+        level, threshold, count = self.tallies.level, self.tallies.threshold, len(rows)
+        looked, needs_cover = count_batch(self.prefut.trie, rows.offsets, rows.items, level)
+        if needs_cover:
+            self.prefut.cover(with_rows(), level, count)
+        if leaving is None:
+            signs, floors = _COMING[:count], self._thresholds.min_counts(transactions, count)
+        else:
+            rows, signs, floors = self._interleaved(rows, *leaving, transactions)
+        most = int(floors[-1])
+        if self._thresholds.top_k:  # A guess, which changes only the cost.
+            most = max(most, threshold + 2 + 2 * threshold * count // max(transactions, 1))
+        arguments = rows.offsets, rows.items, signs, floors, last_number, most
+        done, is_settled = steps.step(self._lattice, self.prefut.trie, *arguments)
+        self._take_stock(is_settled)
+        if leaving is not None:
+            done = int(np.count_nonzero(signs[:done] > 0))
+        if needs_cover and is_settled:
+            new_ranks = self.prefut.evict(level, transactions + count)
+            if new_ranks is not None:
+                closures.follow_copy(self._lattice, self.prefut.trie, new_ranks)
+        return done, is_settled, looked
+
+    def remove(self, rows: Rows) -> None:
+        """Take out transactions. Call `settle` after the last."""
+        for start in range(0, len(rows), BLOCK):
+            block = rows.span(start, min(start + BLOCK, len(rows)))
+            signs, floors = _GOING[: len(block)], np.zeros(len(block), np.int64)
+            arguments = block.offsets, block.items, signs, floors, 0, self.tallies.threshold
+            steps.step(self._lattice, self.prefut.trie, *arguments)
+
+    def settle(self, history: History, at: int) -> None:
+        """Find the threshold, tracking sets from lower counts until it lies among them."""
+        floor, fall = self._thresholds.min_count(history.transactions), 0
+        while not steps.settle_at_rest(self._lattice, self.prefut.trie, floor, at):
+            level = _tallies(self._lattice)[0]
+            fall = min(2 * fall or level // 40, level // 6) + 1
+            level = max(level - fall, floor) if self._thresholds.top_k else floor
+            self.prefut.cover(history, level)
+            self._lower_level(level)
+        self._take_stock(True)
+
+    def closed_sets(self) -> ClosedSets:
+        offsets, items, counts, listed = f_list.closed_sets(self._lattice, self.prefut.trie)
+        return ClosedSets(Family(Rows(offsets, items), counts), listed, self.tallies.threshold)
+
+    def _interleaved(
+        self, rows: Rows, gone: Rows, is_replacing: Flags, transactions: int
+    ) -> tuple[Rows, np.ndarray[tuple[int, ...], np.dtype[np.int8]], Longs]:
+        """Put each row that goes after the one that replaces it. The two make one step."""
+        order = np.argsort(np.append(np.arange(len(rows)), is_replacing.nonzero()), kind="stable")
+        sizes = np.cumsum(~is_replacing)
+        floors = self._thresholds.min_counts(transactions - 1, int(sizes[-1]) + 1)[sizes]
+        floors = np.append(floors * ~is_replacing, floors[is_replacing])[order]
+        signs = np.append(_COMING[: len(rows)], _GOING[: len(gone)])[order]
+        return Rows.join([rows, gone]).take(order), signs, floors
+
+    def _lower_level(self, level: int) -> None:
+        members, counts = closures.lower_level(self._lattice, self.prefut.trie, level)
+        members = members[np.argsort(-counts, kind="stable")]
+        closures.enter_all(self._lattice, self.prefut.trie, members)
+
+    def _take_stock(self, is_settled: bool) -> None:
+        tallies = self.tallies = Tallies(*_tallies(self._lattice))
+        if tallies.flips:
+            self.journal.append(Flips.take(self._lattice))
+        limits = self._limits
+        sets = tallies.frequent if limits.max_size else tallies.closed
+        if is_settled and (sets > limits.max_itemsets or tallies.closed_items > limits.max_items):
+            raise TooManySetsError
+
+
+@kernel
+def _tallies(lattice: Lattice) -> tuple[int, int, int, int, int, int, int]:
+    sets = lattice.frequent, lattice.closed, lattice.closed_items, lattice.maximal
+    return lattice.level, lattice.threshold, *sets, lattice.flip_count
