@@ -3,31 +3,45 @@
 from dataclasses import replace
 
 import numpy as np
+from numba import njit
 
 from itemstream import Miner
 from itemstream.mining.batch import Batch
+from itemstream.mining.bulk import closed_kernels
+from itemstream.mining.bulk.closed import Budget
 from itemstream.mining.limits import Limits
-from itemstream.mining.setcheck import closed_kernels
-from itemstream.mining.setcheck.closed import Budget
+from itemstream.mining.prefut.pairs import set_pair_level
 from itemstream.mining.thresholds import Thresholds
 
 TIMES = 2**32
+
+
+@njit
+def multiply_counts(trie, lattice, threshold):
+    trie.item_counts[:] *= TIMES
+    for node in trie.nodes[1 : trie.size]:
+        node.count *= TIMES
+        for place in range(node.start + node.children, node.start + node.extensions):
+            trie.extension_values[place] *= TIMES
+    trie.border_peaks[:] *= TIMES
+    trie.peak *= TIMES
+    for node in lattice.nodes[1 : lattice.size]:
+        node.count *= TIMES
+    lattice.level = lattice.threshold = threshold
 
 
 def test_a_pair_is_promoted_and_dated_at_a_count_past_32_bits():
     miner = Miner(min_count=2)
     miner.update([["a", "b"], ["a"], ["b"], ["a"], ["b"]])
     # Seed the state that TIMES copies of these baskets would leave, at a threshold to match.
-    model, thresholds = miner._model, Thresholds.parse(None, TIMES + 2, None)
-    tracked, total = model.prefut.tracked, 5 * TIMES
-    tracked.watch_pairs(1, 1)
-    tracked.trie.border.arena.values[tracked.trie.border.reaching(1)] *= TIMES
-    tracked.item_counts *= TIMES
-    tracked.trie.counts = tracked.trie.counts * TIMES
-    model._thresholds = model.prefut._thresholds = thresholds
-    model.prefut.spend_safety_number()
-    model.history = miner._history = replace(model.history, transactions=total, last_number=total)
-    model._settle()
+    model, total = miner._model, 5 * TIMES
+    live = model.incremental
+    set_pair_level(live.prefut.trie, 1)
+    multiply_counts(live.prefut.trie, live._lattice, TIMES + 2)
+    thresholds = Thresholds.parse(None, TIMES + 2, None)
+    model._thresholds = live._thresholds = live.prefut._thresholds = thresholds
+    model.history = replace(model.history, transactions=total, last_number=total)
+    live.settle(model.history, 0)
     assert len(miner.snapshot().frequent) == 2
 
     summary = miner.update([["a", "b"]] * 3)
@@ -60,5 +74,6 @@ def test_a_minimum_count_may_pass_32_bits():
 
 def test_the_closed_sets_threshold_rises_past_32_bits():
     budget, counts = Budget(1, 2, Limits(2)), TIMES * np.array([3, 1, 4, 2])
-    closed_kernels.admit_all(budget.tally, budget.heap, counts, np.ones(4, np.int64))
+    for count in counts:
+        closed_kernels.admit(budget.tally, budget.heap, count, 1)
     assert budget.threshold == 2 * TIMES + 1

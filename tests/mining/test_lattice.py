@@ -1,4 +1,4 @@
-"""The lattice of long patterns: right after every transaction, and only thanks to each relation."""
+"""The lattice beside plain Python's closed sets, and streams of long patterns."""
 
 import random
 from itertools import combinations
@@ -9,13 +9,10 @@ import pytest
 from itemstream import Miner
 from itemstream.mining import model
 from itemstream.mining.batch import Batch
-from itemstream.mining.rows import Family
-from itemstream.mining.setcheck import lattice as lattice_module
-from itemstream.mining.setcheck import long_patterns
-from itemstream.mining.setcheck.lattice import Lattice, Relation
-from tests.mining.plain import counts_of, holders, rows_of
+from tests.mining.insides import LatticeView, assert_sound
+from tests.mining.plain import holders
 from tests.support import oracle
-from tests.support.streams import assert_exact
+from tests.support.streams import assert_exact, drifting_baskets
 
 
 def variations(rng, length, items=9):
@@ -30,40 +27,55 @@ def variations(rng, length, items=9):
     return baskets
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_every_covered_closure_is_a_linked_node_after_each_transaction(seed):
-    rng = random.Random(seed)
-    seen, lower, min_size = variations(rng, 20), rng.randint(1, 4), rng.randint(1, 4)
-    covered = {each for each in oracle.frequent(seen, lower) if len(each) >= min_size}
-    seeds = {s: n for s, n in oracle.closed(oracle.frequent(seen, lower)).items() if s in covered}
-    family = Family(rows_of(seeds), np.array(list(seeds.values()), np.int64))
-    lattice = Lattice(np.arange(9, dtype=np.int32), family, min_size)
-    everything = [frozenset(each) for each in combinations(range(9), min_size + 1)]
-    assert lattice.covers(rows_of(everything)).tolist() == [s in covered for s in everything]
-
-    for basket in variations(rng, 15):
-        seen.append(basket)
-        lattice.insert(rows_of([basket]), 10_000)
-        nodes = lattice.nodes()
-        counts = counts_of(nodes)
-        closures = {
-            frozenset.intersection(*(frozenset(b) for b in seen if s <= set(b))) for s in covered
-        }
-        assert len(counts) == len(nodes)
-        assert counts == {each: holders(seen, each) for each in closures & covered}
-        best = [
-            max((n for other, n in counts.items() if each < other), default=0) for each in counts
-        ]
-        assert nodes.best_superset.tolist() == best
+def only_in(one, other):
+    """Count the nodes that the other lattice lacks for a reason other than its level."""
+    return sum(each not in other.counts and n > other.level for each, n in one.counts.items())
 
 
-def test_a_lattice_that_outgrows_its_limit_says_so():
-    lattice = Lattice(np.arange(9, dtype=np.int32), Family(rows_of([range(9)]), np.array([1])), 1)
-    assert lattice.insert(rows_of(list(combinations(range(9), 8))), 20) is None
+@pytest.mark.parametrize("settings", [{}, {"top_k": 6}], ids=["given", "top_k"])
+def test_the_nodes_are_the_closed_sets_through_splits_and_merges(settings):
+    splits = merges = 0
+    for seed in range(12):
+        rng = random.Random(seed)
+        miner, live = Miner(min_count=rng.randint(1, 3), **settings), {}
+        stream = variations(rng, 40, 8) if seed % 2 else drifting_baskets(rng, 40)
+        before = LatticeView(miner)
+        for number, basket in enumerate(stream, 1):
+            live[number] = [str(item) for item in basket]
+            miner.update([basket])
+            now = assert_sound(miner, live.values())
+            splits += only_in(now, before)
+            if rng.random() < 0.4:
+                del live[gone := rng.choice(list(live))]
+                miner.retract([gone])
+                before, now = now, assert_sound(miner, live.values())
+                merges += only_in(before, now)
+            before = now
+    assert min(splits, merges) > 20
+
+
+@pytest.mark.parametrize("way", ["entering", "splitting", "merging", "restoring"])
+def test_a_node_with_more_children_than_a_word_has_bits(way):
+    whole = [str(item) for item in range(18)]
+    parts = [list(pair) for pair in combinations(whole, 2)] * 2  # 153 children.
+    lasts = {"splitting": [[*whole, "x"]] * 2 + [whole], "merging": [[*whole, "x"]] * 2 + [whole]}
+    live = parts + lasts.get(way, [whole] * 2)
+    miner = Miner(min_count=2, deferred=way == "restoring")
+    for basket in live:
+        miner.update([basket])
+    if way == "merging":
+        miner.retract([len(live)])
+        whole = live[-2]
+        live.pop()
+    miner.catch_up()
+    lattice = LatticeView(miner)
+    assert lattice.counts == {s: n for s, n in oracle.closed_by_intersection(live).items() if n > 1}
+    assert lattice.children[frozenset(whole)] >= set(map(frozenset, parts))
+    lattice.assert_linked()
 
 
 def follow(seed, replacing=0.0):
-    """Check each update of a stream too rich for its trie. Count those that only took steps."""
+    """Check a stream with more frequent sets than its budget. Count the stepped updates."""
     rng = random.Random(seed)
     support, count = rng.choice([("0.25", None), ("0.15", 10), (None, 15)])
     names = [[str(item) for item in basket] for basket in variations(rng, 130)]
@@ -85,7 +97,7 @@ def follow(seed, replacing=0.0):
             before, now = now, maximal()
             for each in before.keys() ^ now.keys():
                 expected[each] = number, holders(live.values(), each)
-        long, start = miner._model._long, start + len(batch)
+        start += len(batch)
         summary = miner.apply(Batch.of(batch), np.array(replaces))
         least = oracle.min_count(len(live), support, count)
         assert_exact(miner.snapshot(), list(live.values()), least, 170)
@@ -94,66 +106,26 @@ def follow(seed, replacing=0.0):
             assert {each.items: (each.at, each.count) for each in summary.maximal_changes} == {
                 each: expected[each] for each in first.keys() ^ now.keys()
             }
-        incremental += long is not None and long is miner._model._long and summary.stepped
+        incremental += summary.stepped and not miner.snapshot().complete
     return incremental
 
 
 @pytest.mark.parametrize("replacing", [0, 0.5])
-@pytest.mark.parametrize("most_recent", [20, 16_000])
-def test_partial_results_are_incremental_exact_and_dated(replacing, most_recent, monkeypatch):
-    monkeypatch.setattr(long_patterns, "_MOST_RECENT", most_recent)
+def test_partial_results_are_incremental_exact_and_dated(replacing):
     assert sum(follow(seed, replacing) for seed in range(8)) > 30
 
 
-@pytest.mark.parametrize("relation", Relation, ids=lambda each: each.name)
-def test_results_go_wrong_without_the_action_of_any_one_relation(relation, monkeypatch):
-    """A node is counted or intersected by the first four. With the last, the transaction waits."""
-    if relation == Relation.EMPTY:
-        monkeypatch.setattr(
-            long_patterns, "_NOT_WITHIN", (Relation.SUPERSET, Relation.INTERSECTION)
-        )
-    else:
-        relate = lattice_module.relation
-
-        def without(*sizes):
-            return Relation.EMPTY if relate(*sizes) == relation else relate(*sizes)
-
-        monkeypatch.setattr(lattice_module, "relation", without)
-        monkeypatch.setattr(lattice_module, "_step", lattice_module._step.py_func)
-    with pytest.raises(AssertionError):
-        follow_each_relation()
-
-
-@pytest.mark.parametrize("is_compiled", [True, False])
-def test_results_are_right_with_all_five_relations(is_compiled, monkeypatch):
-    if not is_compiled:
-        monkeypatch.setattr(lattice_module, "_step", lattice_module._step.py_func)
-    follow_each_relation()
-
-
-def follow_each_relation():
-    # The pairs of uvw are frequent, and so in the lattice's items, but the three never met.
-    seen = [list(word) for word in ["abcdef"] * 20 + ["uv", "vw", "uw", "uvx", "uvy"] * 20]
-    seen += [list(word) for word in ["uwx", "vwy"] * 20]
-    miner = Miner(min_count=20, max_itemsets=70)
-    miner.defer()
-    miner.update(seen)
-    miner.catch_up()
-    for word in ["abcdef", "abcdef", "abcdefu", "abcde", "abcdu", *["uvw"] * 20]:
-        seen.append(list(word))
-        miner.update([list(word)])
-        assert_exact(miner.snapshot(), seen, 20, 70)
-
-
-def test_a_long_basket_in_the_traffic_needs_no_history(monkeypatch):
+@pytest.mark.parametrize("budget", [10_000, 250_000])
+def test_a_long_basket_in_the_traffic_is_never_mined_in_bulk(budget, monkeypatch):
     rng, bot = random.Random(1), list(range(100, 135))
     baskets = [bot if row % 10 == 0 else rng.sample(range(90, 140), 5) for row in range(3000)]
-    miner = Miner("5%", max_itemsets=10_000)
+    miner = Miner("5%", max_itemsets=budget)
     miner.update(baskets[:2000])
     miner.update(baskets[2000:2010])
     monkeypatch.delattr(model, "mine_closed")
-    monkeypatch.delattr(long_patterns.LongPatterns, "seed")
+    monkeypatch.delattr(model, "Incremental")
     for start in range(2010, 3000, 90):
         assert miner.update(baskets[start : start + 90]).stepped
     snapshot = miner.snapshot()
-    assert (snapshot.complete_to_size, snapshot.maximal[frozenset(map(str, bot))]) == (3, 300)
+    assert snapshot.maximal[frozenset(map(str, bot))] == 300
+    assert snapshot.complete_to_size == (3 if budget == 10_000 else 4)

@@ -2,6 +2,7 @@
 
 import doctest
 import gc
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -167,7 +168,26 @@ def test_a_damaged_scratch_file_is_never_counted(tmp_path, tiny_segments):
 def test_stats_count_closed_sets_apart_from_tracked_ones():
     mined = Miner(min_count=2)
     mined.update([["tea", "jam", "milk"]] * 2)
-    assert (mined.stats().trie_nodes, mined.stats().lattice_nodes) == (7, 1)
+    # Each pair has the count of its items, so the three together are not tracked.
+    assert (mined.stats().trie_nodes, mined.stats().lattice_nodes) == (6, 1)
+
+
+@pytest.mark.parametrize("settings", [{}, {"top_k": 3}, {"max_itemsets": 12}, {"max_size": 2}])
+def test_a_summary_that_is_kept_gives_its_own_totals_after_later_changes(settings):
+    rng, kept, expected = random.Random(1), [], []
+    mined, twin = Miner(min_count=2, **settings), Miner(min_count=2, **settings)
+    for turn in range(40):
+        batch = [rng.sample("abcdefg", rng.randint(1, 4)) for _ in range(2)]
+        for each in twin, mined:
+            summary = each.retract([turn, turn + 1]) if turn % 4 == 3 else each.update(batch)
+        kept.append(summary)
+        snapshot = twin.snapshot()
+        expected.append((len(snapshot.frequent), len(snapshot.maximal)))
+        if turn == 20:
+            mined.defer()
+            mined.catch_up()
+    assert len(set(expected)) > 5
+    assert [(each.frequent, each.maximal) for each in kept] == expected
 
 
 def test_items_that_left_the_window_are_forgotten():
@@ -202,8 +222,8 @@ def test_overlapping_long_records_raise_the_threshold_of_the_closed_sets_and_say
     records = [range(10 * row, 10 * row + 1500) for row in range(40)]
     mined = Miner(min_count=2, max_itemsets=300 if limit == "sets" else 1000)
     if limit == "steps":  # All 780 sets would fit. The items in two records or more are 1,870.
-        monkeypatch.setattr("itemstream.mining.setcheck.closed._MOST_STEPS", 300 * 1870)
-        monkeypatch.setattr("itemstream.mining.model._MOST_NODES_WHILE_YOUNG", 100)
+        monkeypatch.setattr("itemstream.mining.bulk.closed._MOST_STEPS", 300 * 1870)
+        monkeypatch.setattr("itemstream.mining.prefut.updater.MOST_NODES_WHILE_YOUNG", 100)
     mined.update(records)
     snapshot = mined.snapshot()
     # The closed sets are what runs of records share, and 24 * 25 / 2 runs have 17 or more.

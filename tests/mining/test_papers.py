@@ -1,20 +1,10 @@
 """The two papers' worked examples, and the streams that defeat simpler readings of them."""
 
-from fractions import Fraction
-
-import numpy as np
 import pytest
 
 from itemstream import Miner
-from itemstream.mining.batch import Batch
-from itemstream.mining.history.segments import History
-from itemstream.mining.limits import Limits
-from itemstream.mining.model import Model
-from itemstream.mining.prefut.updater import safety_number
-from itemstream.mining.rows import Family
-from itemstream.mining.setcheck.lattice import Lattice, Relation, relation
-from itemstream.mining.thresholds import Thresholds
-from tests.mining.plain import rows_of
+from itemstream.mining.setcheck.relations import Relation, relation
+from tests.mining.insides import LatticeView, TrieView
 from tests.support import oracle
 from tests.support.streams import assert_exact
 
@@ -30,60 +20,56 @@ def spelled(counts):
     return {"".join(sorted(items)): count for items, count in counts.items()}
 
 
-class Example:
-    """A Model over the original database, open to inspection."""
-
-    def __init__(self, original, added, thresholds):
-        batch, size = Batch.of(baskets(f"{original} {added}")), len(original.split())
-        self.names, self.added = batch.names, batch.rows.span(size, len(batch))
-        self.model = Model(History().appended(batch.rows.span(0, size)), thresholds, Limits(1000))
-
-    def insert(self):
-        self.model.insert(self.added, np.zeros(len(self.added), np.int64))
-
-    def tracked(self):
-        nodes = self.model.answer.tracked
-        return spelled(nodes.family(np.arange(len(nodes))).named(self.names))
+def pre_fut_over(original, max_size=None):
+    miner = Miner("50%", lower_support="30%", max_size=max_size, deferred=True)
+    miner.update(original)
+    miner.catch_up()
+    return miner
 
 
-@pytest.fixture
-def pre_fut_example():
-    return Example(TABLE_2, TABLE_5, Thresholds.parse("50%", None, "30%"))
+def tracked(miner):
+    return spelled(TrieView(miner).counts)
 
 
-def test_the_original_trie_holds_tables_3_and_4(pre_fut_example):
+@pytest.mark.parametrize("max_size", [None, 5])
+def test_the_original_trie_holds_tables_3_and_4(max_size):
     large = {"A": 6, "B": 5, "C": 6, "E": 7, "AC": 5, "AE": 5, "BE": 4, "CE": 5, "ACE": 4}
     pre_large = {"D": 3, "AB": 3, "BC": 3, "BD": 3, "DE": 3, "BDE": 3}
-    assert pre_fut_example.tracked() == large | pre_large
-    assert pre_fut_example.model.prefut.f == 3
+    if max_size is None:  # BD and DE have the count of D, so they are not extended.
+        del pre_large["BDE"]
+    assert tracked(pre_fut_over(baskets(TABLE_2), max_size)) == large | pre_large
 
 
-def test_two_new_transactions_give_table_6_without_a_rescan(pre_fut_example):
-    prefut = pre_fut_example.model.prefut
-    rescans = prefut.rescans
-    pre_fut_example.insert()
-    singles = {items: n for items, n in pre_fut_example.tracked().items() if len(items) == 1}
+def test_two_new_transactions_give_table_6_without_a_rescan():
+    miner = pre_fut_over(baskets(TABLE_2), 5)
+    assert not miner.update(baskets(TABLE_5)).rescanned
+    singles = {items: n for items, n in tracked(miner).items() if len(items) == 1}
     assert singles == {"A": 7, "B": 6, "C": 8, "D": 4, "E": 8}
-    assert (prefut.f, prefut.c, prefut.rescans) == (3, 2, rescans)
 
 
-@pytest.mark.parametrize(
-    ("upper", "lower", "d", "f"),
-    [("0.5", "0.3", 8, 3), ("0.02", "0.01", 900_000, 9183), ("0.05", "0.02", 90_000, 2842)],
-)
-def test_safety_numbers_are_the_papers(upper, lower, d, f):
-    assert safety_number(Fraction(upper), Fraction(lower), d) == f
+def test_the_border_is_looked_at_once_the_safety_number_is_spent():
+    miner = pre_fut_over([["X"]] * 29 + [["Y"]] * 71)
+    f = miner.stats().safety_left
+    assert f == 50 - 1 - 29
+    for added, looks in (f, 0), (f + 1, 1):
+        work = pre_fut_over([["X"]] * 29 + [["Y"]] * 71).update([["Y"]] * added).work
+        assert (work.looks, work.looks_saved, work.rescans) == (looks, 1 - looks, 0)
+
+
+def test_a_small_set_that_turns_large_takes_one_rescan():
+    miner = pre_fut_over([["X"]] * 29 + [["Y"]] * 71)
+    summaries = [miner.update([["X"]]) for _ in range(42)]
+    assert sum(each.work.rescans for each in summaries) == 1
+    assert summaries[-1].maximal_changes == [(frozenset("X"), "entered", 71, 142)]
 
 
 @pytest.mark.parametrize("before", [60, 40, 20], ids=["large", "pre-large", "small"])
 @pytest.mark.parametrize("after", [10, 4, 0], ids=["large", "pre-large", "small"])
 def test_none_of_the_nine_cases_needs_history_while_the_safety_number_lasts(before, after):
-    original = ["X"] * before + ["Y"] * (100 - before)
-    added = ["X"] * after + ["Y"] * (10 - after)
-    example = Example(" ".join(original), " ".join(added), Thresholds.parse("50%", None, "30%"))
-    example.insert()
-    assert example.model.prefut.rescans == 1
-    assert example.tracked().get("X") == (before + after if before >= 30 else None)
+    miner = pre_fut_over([["X"]] * before + [["Y"]] * (100 - before))
+    work = miner.update([["X"]] * after + [["Y"]] * (10 - after)).work
+    assert (work.looks, work.rescans) == (0, 0)
+    assert tracked(miner).get("X") == (before + after if before >= 30 else None)
 
 
 @pytest.mark.parametrize(
@@ -114,15 +100,15 @@ def test_insertions_build_the_lattice_of_section_3_3():
         assert spelled(miner.snapshot().closed) == nodes
 
 
-def test_stepping_makes_the_shared_node_of_section_3_3_a_child_of_both_transactions():
-    lattice = Lattice(np.arange(7, dtype=np.int32), Family(rows_of([range(7)]), np.array([0])), 1)
-    lattice.insert(rows_of([[1, 2, 3], [3, 4, 5], [3, 6]]), 100)
-    nodes = lattice.nodes()
-    counts = spelled(nodes.family(np.arange(len(nodes))).named("0123456"))
-    assert counts == {"0123456": 0, "123": 1, "345": 1, "36": 1, "3": 3}
-    names = np.array(list(counts))
-    links = set(zip(names[nodes.supersets], names[nodes.subsets], strict=True))
-    assert {parent for parent, child in links if child == "3"} == {"123", "345", "36"}
+def test_stepping_makes_the_shared_node_of_section_3_3_a_child_of_all_three_transactions():
+    miner = Miner(min_count=1)
+    miner.update(baskets("123 345 36"))
+    assert spelled(LatticeView(miner).children) == {
+        "123": {frozenset("3")},
+        "345": {frozenset("3")},
+        "36": {frozenset("3")},
+        "3": set(),
+    }
 
 
 def test_item_3_joins_the_f_list_at_the_third_transaction_as_in_section_3_4():
@@ -141,4 +127,4 @@ def test_item_3_joins_the_f_list_at_the_third_transaction_as_in_section_3_4():
     ],
 )
 def test_the_five_relations(transaction, expected):
-    assert relation(3, len(transaction), len(set("123") & set(transaction)), 1) == expected
+    assert relation(len(transaction), 3, len(set("123") & set(transaction))) == expected

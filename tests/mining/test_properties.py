@@ -9,6 +9,7 @@ from itemstream import Miner
 from itemstream.mining.batch import Batch
 from itemstream.mining.history import segments as history
 from itemstream.mining.limits import Limits
+from tests.mining.plain import holders
 from tests.support import oracle
 from tests.support.streams import assert_exact, drifting_baskets
 
@@ -120,6 +121,32 @@ def test_a_maximal_change_names_the_transaction_that_caused_it(seed, ranked):
             assert summary.last_changed == expected
         else:
             assert set(summary.last_changed.values()) <= {None}
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_everything_is_exact_after_every_transaction(seed, ranked, monkeypatch):
+    monkeypatch.setattr("itemstream.mining.miner._SPARE_NAMES", 1000)  # One lattice throughout.
+    rng = random.Random(seed)
+    twin, maximal = Twin(rng, budgets=[250_000], ranked=ranked), {}
+    replacing, retracting = rng.choice([0, 0.3, 0.8]), rng.choice([0, 0.1, 0.4])
+
+    def check(summary, at):
+        nonlocal maximal
+        before, snapshot = maximal, twin.check()
+        maximal = snapshot.maximal
+        assert summary.stepped
+        assert (summary.frequent, summary.maximal) == (len(snapshot.frequent), len(maximal))
+        assert summary.last_changed == dict.fromkeys(before.keys() ^ maximal.keys(), at)
+        for items, change, count, _ in summary.maximal_changes:
+            assert (change == "entered") == (items in maximal)
+            assert count == holders(twin.live.values(), items)
+
+    for basket in drifting_baskets(rng, 60, items=rng.choice([4, 6, 8])):
+        ((number, gone),) = twin.plan(rng, [basket], replacing)
+        check(twin.miner.apply(Batch.of([basket]), np.array([gone])), number)
+        if rng.random() < retracting:
+            del twin.live[gone := rng.choice(list(twin.live))]
+            check(twin.miner.retract([gone]), None)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -9,7 +9,7 @@ import pytest
 from itemstream import Miner
 from itemstream.errors import UsageError
 from itemstream.mining.batch import Batch
-from itemstream.mining.top_k import search
+from itemstream.mining.bulk import top_k as search
 from tests.support import oracle
 from tests.support.datasets import complete_journey, online_retail
 from tests.support.streams import assert_exact, drifting_baskets
@@ -95,10 +95,9 @@ def test_the_search_alone_finds_the_threshold(seed):
     baskets, miner = drifting_baskets(rng, 60), Miner(min_count=1)
     miner.update(baskets)
     top_k, floor, max_size = rng.choice([1, 3, 20]), rng.choice([1, 4]), rng.choice([None, 1, 2, 4])
-    found = search.Search(miner._history, miner._model.prefut.tracked.item_counts, floor)
-    assert found.threshold(top_k, max_size) == oracle.threshold(
-        baskets, None, floor, top_k, max_size
-    )
+    history = miner.recorded().history
+    found = search.find_threshold(history, history.item_counts(), floor, top_k, max_size)
+    assert found == oracle.threshold(baskets, None, floor, top_k, max_size)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -110,14 +109,15 @@ def test_a_misleading_sample_changes_no_result(seed, monkeypatch):
     miner = Miner(min_count=2, top_k=top_k, **limits)
     miner.defer()
     miner.update(baskets)
-    assert_exact(miner.snapshot(), baskets, oracle.threshold(baskets, None, 2, top_k), **limits)
+    least = oracle.threshold(baskets, None, 2, top_k)
+    assert_exact(miner.snapshot(), baskets, least, top_k=top_k, **limits)
 
 
-def test_a_batch_that_outgrows_the_threshold_is_mined_in_bulk_and_the_next_is_dated():
-    dense = [list(each) for each in combinations("abcdefghijklmn", 12)]
-    miner = Miner(top_k=91)
+def test_a_first_batch_with_a_great_many_sets_is_mined_in_bulk_and_the_next_is_dated():
+    dense = [list(each) for each in combinations("abcdefghijklmnopqrst", 18)]
+    miner = Miner(top_k=190)
     first = miner.update(dense)
-    assert miner.snapshot().min_count == 66
+    assert miner.snapshot().min_count == 153
     assert {change.at for change in first.maximal_changes} == {None}
     second = miner.update([list("abc")])
     assert second.stepped
@@ -147,4 +147,4 @@ def test_a_long_basket_that_keeps_pace_with_the_threshold_does_not_rebuild_the_t
     miner.update(batch * 20)
     miner.update(batch)
     assert not any(miner.update(batch).rescanned for _ in range(10))
-    assert miner.snapshot().complete_to_size == 2
+    assert miner.snapshot().complete_to_size == 1  # Its 780 pairs are more than are listed.
