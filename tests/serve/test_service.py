@@ -74,6 +74,23 @@ def test_bad_records_are_rejected_with_their_reasons_and_stop_nothing(deployment
     assert service.metric("records_rejected_total", reason="wrong_type") == 1
 
 
+def test_with_default_settings_the_safety_number_saves_looks_as_baskets_trickle_in(
+    deployment, start
+):
+    baskets = datasets.fimi("retail")[:3100]
+    deployment.create_input(1)
+    deployment.send(baskets[:3000])
+    service = start()
+    service.snapshot(3000)
+    saved, looks = (service.metric(f"border_looks{kind}_total") for kind in ("_saved", ""))
+    for stop in range(3002, 3101, 2):
+        deployment.send(baskets[stop - 2 : stop])
+        service.wait_for(lambda n=stop: service.metric("transactions_total") == n, "two baskets")
+
+    assert service.metric("border_looks_saved_total") > saved
+    assert service.metric("border_looks_total") > looks
+
+
 def test_one_record_is_published_and_then_a_quiet_stream_publishes_nothing(
     deployment, start, reader
 ):
