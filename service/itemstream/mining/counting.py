@@ -61,17 +61,16 @@ def sort(keys: Longs | Ints) -> None:
 @kernel
 def distinct_items(offsets: Longs, items: Ints, item_total: int) -> tuple[Longs, Ints]:
     """Copy rows without their repeated and their dropped (negative) items."""
-    last_row = np.full(item_total, -1, np.int32)
-    kept_offsets = np.zeros(len(offsets), np.int64)
-    kept = np.empty(len(items), np.int32)
-    size = 0
+    index, places = np.uint64, np.empty(item_total, np.uint32)  # Trusted only if `kept` agrees.
+    kept_offsets, kept, size = np.zeros(len(offsets), np.int64), np.empty(len(items), np.int32), 0
     for row in range(len(offsets) - 1):
-        for place in range(offsets[row], offsets[row + 1]):
+        start = size
+        for place in range(index(offsets[row]), index(offsets[row + 1])):
             item = items[place]
-            if item >= 0 and last_row[item] != row:
-                last_row[item] = row
-                kept[size] = item
-                size += 1
+            if item >= 0:
+                seen = places[index(item)]
+                if not (index(seen - start) < index(size - start) and kept[seen] == item):
+                    kept[index(size)], places[index(item)], size = item, size, size + 1
         kept_offsets[row + 1] = size
     return kept_offsets, kept[:size]
 

@@ -10,6 +10,7 @@ from itemstream.mining.bulk.top_k import estimate
 from itemstream.mining.history.segments import History
 from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits, TooManySetsError
+from itemstream.mining.prefut.blocks import Signs
 from itemstream.mining.prefut.border import count_batch
 from itemstream.mining.prefut.updater import PreFut
 from itemstream.mining.rows import ClosedSets, Family, Flags, Longs, Rows
@@ -41,6 +42,7 @@ class Incremental:
         self.prefut = PreFut(thresholds, limits, history)
         self.prefut.set_young(is_young)
         self.journal: list[Flips] = []
+        self._floor, self._same_floor = 0, range(0)  # The numbers of transactions that give it.
         level = thresholds.min_count(history.transactions)
         if thresholds.top_k:
             level = estimate(history, self.prefut.item_counts(), level, thresholds.top_k)
@@ -79,7 +81,7 @@ class Incremental:
         if needs_cover:
             self.prefut.cover(with_rows(), level, count)
         if leaving is None:
-            signs, floors = _COMING[:count], self._thresholds.min_counts(transactions, count)
+            signs, floors = _COMING[:count], self._floors(transactions, count)
         else:
             rows, signs, floors = self._interleaved(rows, *leaving, transactions)
         most = int(floors[-1])
@@ -91,7 +93,7 @@ class Incremental:
         if leaving is not None:
             done = int(np.count_nonzero(signs[:done] > 0))
         if needs_cover and is_settled:
-            new_ranks = self.prefut.evict(level, transactions + count)
+            new_ranks = self.prefut.evict(level, transactions + count, count)
             if new_ranks is not None:
                 closures.follow_copy(self._lattice, self.prefut.trie, new_ranks)
         return done, is_settled, looked
@@ -100,9 +102,7 @@ class Incremental:
         """Take out transactions. Call `settle` after the last."""
         for start in range(0, len(rows), BLOCK):
             block = rows.span(start, min(start + BLOCK, len(rows)))
-            signs, floors = _GOING[: len(block)], np.zeros(len(block), np.int64)
-            arguments = block.offsets, block.items, signs, floors, 0, self.tallies.threshold
-            steps.step(self._lattice, self.prefut.trie, *arguments)
+            steps.retract(self._lattice, self.prefut.trie, block.offsets, block.items)
 
     def settle(self, history: History, at: int) -> None:
         """Find the threshold, tracking sets from lower counts until it lies among them."""
@@ -119,13 +119,24 @@ class Incremental:
         offsets, items, counts, listed = f_list.closed_sets(self._lattice, self.prefut.trie)
         return ClosedSets(Family(Rows(offsets, items), counts), listed, self.tallies.threshold)
 
+    def _floors(self, transactions: int, more: int) -> Longs:
+        """Give the least threshold after each of so many more transactions."""
+        floors, start, thresholds = np.empty(more, np.int64), 0, self._thresholds
+        while start < more:
+            if transactions + start + 1 not in self._same_floor:
+                self._floor = thresholds.min_count(first := transactions + start + 1)
+                self._same_floor = range(first, thresholds.most_transactions(self._floor) + 1)
+            floors[start:] = self._floor
+            start = self._same_floor.stop - transactions - 1
+        return floors
+
     def _interleaved(
         self, rows: Rows, gone: Rows, is_replacing: Flags, transactions: int
-    ) -> tuple[Rows, np.ndarray[tuple[int, ...], np.dtype[np.int8]], Longs]:
+    ) -> tuple[Rows, Signs, Longs]:
         """Put each row that goes after the one that replaces it. The two make one step."""
         order = np.argsort(np.append(np.arange(len(rows)), is_replacing.nonzero()), kind="stable")
         sizes = np.cumsum(~is_replacing)
-        floors = self._thresholds.min_counts(transactions - 1, int(sizes[-1]) + 1)[sizes]
+        floors = self._floors(transactions - 1, int(sizes[-1]) + 1)[sizes]
         floors = np.append(floors * ~is_replacing, floors[is_replacing])[order]
         signs = np.append(_COMING[: len(rows)], _GOING[: len(gone)])[order]
         return Rows.join([rows, gone]).take(order), signs, floors
@@ -136,7 +147,7 @@ class Incremental:
         closures.enter_all(self._lattice, self.prefut.trie, members)
 
     def _take_stock(self, is_settled: bool) -> None:
-        tallies = self.tallies = Tallies(*_tallies(self._lattice))
+        tallies = self.tallies = Tallies._make(_tallies(self._lattice))
         if tallies.flips:
             self.journal.append(Flips.take(self._lattice))
         limits = self._limits

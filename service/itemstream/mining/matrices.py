@@ -18,10 +18,10 @@ def refusing_matrices(transactions: Iterable[Any]) -> list[Any]:
     if hasattr(transactions, "columns") or hasattr(transactions, "toarray"):
         raise UsageError(f"This is a {type(transactions).__name__}. {_ADVICE}")
     rows = list(transactions)
-    width = len(rows[0]) if rows and isinstance(rows[0], Sized) else 0
+    width = len(rows[0]) if len(rows) > 1 and isinstance(rows[0], Sized) else 0
     # Three zeros and ones must repeat one, which a basket has no reason to do.
     is_wide = width >= (2 if isinstance(transactions, np.ndarray) else 3)
-    if is_wide and all(_is_marks(row, width) for row in rows) and len(rows) > 1:
+    if is_wide and all(_is_marks(row, width) for row in rows):
         raise UsageError(
             f"This is a matrix of 0 and 1, with a column for each item. {_ADVICE} If the items "
             "really are 0 and 1, pass them as text."

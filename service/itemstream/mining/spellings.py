@@ -15,6 +15,7 @@ from itemstream.mining.jit import kernel
 from itemstream.mining.rows import Ints, Longs
 
 _Bytes = NDArray[np.uint8]
+_FEW = 100  # For so few, the dict is quicker.
 
 
 class IndexedNumbering(Numbering):
@@ -30,7 +31,7 @@ class IndexedNumbering(Numbering):
 
     def numbers(self, values: Iterable[RawItem]) -> Ints:
         values = list(values)
-        numbers = self.numbers_of_text(values)
+        numbers = self.numbers_of_text(values) if len(values) > _FEW else None
         return super().numbers(values) if numbers is None else numbers
 
     def numbers_of_text(self, values: list[RawItem], most_bytes: int | None = None) -> Ints | None:

@@ -5,12 +5,9 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from math import ceil, sqrt
 from numbers import Integral
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from itemstream.errors import UsageError
-
-if TYPE_CHECKING:
-    from itemstream.mining.rows import Longs
 
 Support = float | str | Fraction | Decimal
 DEFAULT_TOP_K = 1000
@@ -99,17 +96,11 @@ class Thresholds:
     def min_count(self, transactions: int) -> int:
         return max(self.floor, -(-self.upper.numerator * transactions // self.upper.denominator))
 
-    def min_counts(self, transactions: int, more: int) -> "Longs":
-        """Give `min_count` after each of so many more transactions."""
-        import numpy as np  # Settings import this file, and --help must be quick.
-
-        first, last = self.min_count(transactions + 1), self.min_count(transactions + more)
-        counts = np.empty(more, np.int64)
-        counts.fill(first)
-        for count in range(first, last):
-            most_transactions = count * self.upper.denominator // self.upper.numerator
-            counts[most_transactions - transactions :] = count + 1
-        return counts
+    def most_transactions(self, min_count: int) -> int:
+        """Give the most transactions for which `upper` asks no more than this."""
+        return (
+            min_count * self.upper.denominator // self.upper.numerator if self.upper else MOST_COUNT
+        )
 
     def lower_count(self, min_count: int, transactions: int, batch: int) -> int:
         """Give S_l as a count. It changes what mining costs, never what it finds."""

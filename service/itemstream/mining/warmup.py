@@ -43,10 +43,12 @@ def compile_kernels(
     with event.install_listener("numba:compile", _FirstCompile(announce, check)):
         more()
         miner = Miner(min_count=2, max_itemsets=20)
-        for baskets in ["abc"] * 2, ["ab", "de"] * 2, ["abcde", "ab"], combinations("abcdef", 4):
+        for baskets in ["abc"] * 2, ["ab", "de"] * 2, ["abcde", "ab"], combinations("abcdefg", 4):
             miner.update(map(list, baskets))
+            miner.retract([miner.last_number])
+            miner.snapshot().columns()
             miner.stats()
-        miner.retract([1])
+        miner.update([["a"] * 200])
         miner.snapshot().count(["a"])
         RuleIndex(all_rules(Listing.empty(), 1)).best([], [], 1)
         miner.snapshot().recount("ab", Rows(np.array([0, 2]), np.arange(2, dtype=np.int32)))

@@ -14,8 +14,9 @@ from itemstream.mining.rows import Ints, Longs
 from itemstream.mining.structs import grown
 
 Signs = NDArray[np.int8]  # 1 for a transaction that comes, -1 for one that goes.
-# The trie's masks: the rows that a walk counts as gains, and as losses; then spare ones.
-GAINS, LOSSES, SPARE = range(3)
+# The trie's masks: the rows that a walk counts as gains, and as losses. Then those of them
+# that the lattice has taken so far.
+GAINS, LOSSES, CAME, WENT = range(4)
 
 
 @kernel

@@ -41,6 +41,23 @@ def count_batch(trie: Trie, offsets: Longs, items: Ints, large: int) -> tuple[bo
 
 
 @kernel
+def discount_batch(trie: Trie, offsets: Longs, items: Ints) -> None:
+    """Take at most a block of transactions out of the border, and list the nodes that they hold."""
+    look(trie)
+    for item in items:
+        trie.item_counts[np.uint64(item)] -= 1
+    _count_in_border(trie, offsets, items, np.full(len(offsets) - 1, -1, np.int8))
+
+
+@kernel
+def _count_in_border(trie: Trie, offsets: Longs, items: Ints, signs: Signs) -> None:
+    load_block(trie, offsets, items, signs)
+    walk(trie, False, True)
+    count_pairs(trie, signs, wide(0))
+    list_due_pairs(trie)
+
+
+@kernel
 def count_items(trie: Trie, items: Ints) -> None:
     end = 0
     for item in items:
@@ -98,9 +115,9 @@ def wait(trie: Trie, offsets: Longs, items: Ints, signs: Signs) -> None:
 def look(trie: Trie) -> None:
     """Count the waiting transactions in the border."""
     if trie.waiting:
-        signs = trie.waiting_signs[: trie.waiting]
-        load_block(trie, trie.waiting_offsets[: trie.waiting + 1], trie.waiting_items, signs)
-        walk(trie, False, True)
-        count_pairs(trie, signs, wide(0))
-        list_due_pairs(trie)
+        offsets, signs = (
+            trie.waiting_offsets[: trie.waiting + 1],
+            trie.waiting_signs[: trie.waiting],
+        )
+        _count_in_border(trie, offsets, trie.waiting_items, signs)
         trie.waiting = trie.c = 0

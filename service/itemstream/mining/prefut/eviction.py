@@ -3,7 +3,8 @@
 import numpy as np
 
 from itemstream.mining.jit import kernel, wide
-from itemstream.mining.prefut.pairs import pair_count, pair_key, set_pair_count
+from itemstream.mining.prefut.hashing import entry_of
+from itemstream.mining.prefut.pairs import pair_key, set_pair_count
 from itemstream.mining.prefut.trie import (
     Trie,
     add_item,
@@ -68,13 +69,18 @@ def copy_kept(old: Trie, new: Trie, items: Ints, least: int) -> Longs:
 
 @kernel
 def _copy_pairs(old: Trie, new: Trie, items: Ints) -> None:
-    ranks = old.rank_of
+    index, ranks = np.uint64, np.empty(len(items), np.int64)
     for high in range(len(items)):
+        ranks[high] = old.rank_of[items[high]]
+        source, target = pair_key(ranks[high], wide(0)), pair_key(high + 1, wide(1))
+        if source < len(old.triangle):
+            for low in range(high):
+                new.triangle[index(target + low)] = old.triangle[index(source + ranks[index(low)])]
+            continue
         for low in range(high):
-            key = pair_key(wide(ranks[items[high]]), wide(ranks[items[low]]))
-            count = pair_count(old, key)
+            count = entry_of(old.more_pairs, source + ranks[low]).value
             if count:
-                set_pair_count(new, pair_key(high + 1, low + 1), count)
+                set_pair_count(new, target + low, count)
 
 
 @kernel

@@ -72,11 +72,11 @@ def _add(trie: Trie, keys: Longs, sign: int) -> None:
                 due[due_count], due_count = key, due_count + 1
             if old + sign != LISTED:
                 continue
+            triangle[index(key)] = level  # The cell is full, so the table takes the rest.
         keys[rare], rare = key, rare + 1
     for key in keys[:rare]:
         entry = _hashed(trie, key)
-        if key < len(triangle):  # The cell is full, so the table takes what is above the level.
-            triangle[key] = level
+        if key < len(triangle):
             entry.value += LISTED - level
         elif entry.value >= 0:
             entry.value += sign
@@ -142,14 +142,6 @@ def move_to_triangle(trie: Trie, longer: Cells) -> None:
     for key in range(min(pair_key(trie.rank_end, wide(0)), len(triangle))):
         longer[key] = triangle[key]
     trie.triangle = longer
-
-
-@kernel
-def pair_count(trie: Trie, key: int) -> int:
-    """Give -1 for a listed pair."""
-    if key < len(trie.triangle):
-        return -1 if trie.triangle[key] == LISTED else wide(trie.triangle[key])
-    return wide(entry_of(trie.more_pairs, key).value)
 
 
 @kernel

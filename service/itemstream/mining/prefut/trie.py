@@ -11,7 +11,7 @@ Items are ranks here, from 1, the commonest first. A node's path has its highest
 import numpy as np
 
 from itemstream.mining.bitmaps import WORDS, aligned_bitmaps
-from itemstream.mining.jit import kernel, wide
+from itemstream.mining.jit import kernel, prefetch, wide
 from itemstream.mining.prefut.hashing import EMPTY_TABLE, entry_of, with_room
 from itemstream.mining.rows import Ints
 from itemstream.mining.structs import Struct, grown, records
@@ -250,10 +250,11 @@ def subsets_of(trie: Trie, itemset: Ints) -> Ints:
         found[place], ranks[itemset[place]].is_marked = ranks[itemset[place]].node, True
     done, size = 0, len(itemset)
     while done < size:
-        node = nodes[found[done]]
+        node = nodes[np.uint64(found[np.uint64(done)])]
         for place in range(np.uint64(node.start), np.uint64(node.start + node.children)):
-            found[size] = extension_values[place]
-            size += ranks[extension_ranks[place]].is_marked
+            found[np.uint64(size)] = extension_values[place]
+            prefetch(nodes, extension_values[place])
+            size += ranks[np.uint64(extension_ranks[place])].is_marked
         done += 1
     for rank in itemset:
         ranks[rank].is_marked = False

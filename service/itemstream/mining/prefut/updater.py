@@ -34,6 +34,7 @@ _MANY_CROSSED = 40
 _MOST_HELD = 200_000
 # About the most that it looks up for the sake of sets that are only pre-large.
 _LOOKED_UP = 30_000
+_MOST_SMALL = 0.35  # A share of the trie.
 MOST_NODES_WHILE_YOUNG = 20_000
 
 
@@ -86,11 +87,11 @@ class PreFut:
             items = items[np.argsort(-own, kind="stable")[: np.count_nonzero(own >= lower)]]
             self._rescan(history, items, lower, large, int(counts[counts >= lower].sum()))
 
-    def evict(self, large: int, transactions: int) -> Longs | None:
-        """Replace the trie once half of its sets are small. Give then each old rank's new one."""
-        old, lower = self.trie, self._thresholds.lower_count(large, transactions, 1)
+    def evict(self, large: int, transactions: int, batch: int) -> Longs | None:
+        """Replace the trie once many of its sets are small. Give then each old rank's new one."""
+        old, lower = self.trie, self._thresholds.lower_count(large, transactions, batch)
         state = self.state()
-        if eviction.small_share(old, lower) < 0.5 or state.nodes < 200:
+        if eviction.small_share(old, lower) < _MOST_SMALL or state.nodes < 200:
             return None
         look(old)
         self._checked_state()

@@ -8,7 +8,7 @@ import numpy as np
 from itemstream.mining.jit import kernel, wide
 from itemstream.mining.prefut.trie import Trie
 from itemstream.mining.rows import Family, Flags, Ints, Longs, Rows
-from itemstream.mining.setcheck.lattice import NO_PARENT, Lattice, regrade
+from itemstream.mining.setcheck.lattice import NO_PARENT, Lattice, current_count, regrade
 from itemstream.mining.structs import grown
 
 
@@ -81,7 +81,8 @@ def update_f_list(lattice: Lattice, trie: Trie, at: int) -> None:
             if node.flip > lattice.flip_count or lattice.flips[node.flip].node != index:
                 _add_flip(lattice, trie, wide(index))
             flip = lattice.flips[node.flip]
-            flip.count, flip.at, flip.is_maximal = node.count, at, is_maximal
+            flip.count = current_count(lattice, trie, wide(index))
+            flip.at, flip.is_maximal = at, is_maximal
             node.is_listed = is_maximal
             lattice.maximal += 1 if is_maximal else -1
         if not node.is_live:

@@ -7,7 +7,10 @@ node or edge.
 
 import numpy as np
 
+from itemstream.mining.bitmaps import count_bits, load
 from itemstream.mining.jit import kernel, wide
+from itemstream.mining.prefut.blocks import CAME, WENT, holders_of
+from itemstream.mining.prefut.trie import Trie
 from itemstream.mining.rows import Ints, Longs
 from itemstream.mining.structs import Struct, grown, records
 
@@ -85,6 +88,17 @@ def initialise(lattice: Lattice, actions: Longs, level: int, top_k: int) -> None
     lattice.nodes = grown(lattice.nodes, lattice.size)
     lattice.edges = grown(lattice.edges, lattice.size)
     lattice.flips = grown(lattice.flips, lattice.size)
+
+
+@kernel
+def current_count(lattice: Lattice, trie: Trie, index: int) -> int:
+    """Within a block, a summed node's `count` is still the one from before it."""
+    node = lattice.nodes[index]
+    if not node.is_summed:
+        return wide(node.count)
+    holders = holders_of(trie.bitmaps, lattice.ranks, node.start, wide(node.size))
+    came, went = holders & load(trie.masks, CAME), holders & load(trie.masks, WENT)
+    return wide(node.count) + count_bits(came) - count_bits(went)
 
 
 @kernel

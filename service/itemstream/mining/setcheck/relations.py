@@ -7,10 +7,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from itemstream.mining.bitmaps import WORDS, count_bits, load
+from itemstream.mining.bitmaps import WORDS
 from itemstream.mining.counting import sort
 from itemstream.mining.jit import kernel, wide
-from itemstream.mining.prefut.blocks import SPARE, holders_of
 from itemstream.mining.prefut.trie import Trie, subsets_of
 from itemstream.mining.rows import Ints, Longs
 from itemstream.mining.setcheck.closures import enter, link_to_subsets
@@ -18,13 +17,11 @@ from itemstream.mining.setcheck.lattice import (
     NO_PARENT,
     Lattice,
     add_node,
+    current_count,
     link,
     regrade,
     remove_node,
 )
-
-# The trie's masks of the block's transactions that have come, and gone, so far.
-CAME, WENT = SPARE, SPARE + 1
 
 
 class Relation(IntEnum):
@@ -60,14 +57,14 @@ def relation(transaction: int, node: int, shared: int) -> Relation:
 
 @kernel
 def insert(lattice: Lattice, trie: Trie, row: int, held: Ints, scratch: Ints) -> None:
-    """Take the block's transaction `row`, which holds the trie's nodes `held`."""
+    """Take the block's transaction `row`, which holds the trie's nodes `held`. Their stepped
+    counts are raised already."""
     index, members, nodes, actions = np.uint64, trie.nodes, lattice.nodes, lattice.actions
     lattice.stamp += 1
     stamp, length = lattice.stamp, trie.row_ends[row + 1] - trie.row_ends[row]
     entering = later = 0  # Kept at the two ends of `scratch`.
     for place in range(len(held)):
         member = members[index(held[place])]
-        member.stepped_count += 1
         closure = wide(member.closure)
         if closure == 0:
             scratch[index(entering)] = held[place]
@@ -130,24 +127,25 @@ def _split(lattice: Lattice, trie: Trie, row: int, index: int, count: int) -> in
 
 @kernel
 def remove(lattice: Lattice, trie: Trie, held: Ints, scratch: Ints) -> int:
-    """Take back a transaction, which the paper does not do. Put at the start of `scratch` the
-    trie's nodes that fall below the level, and give their number."""
+    """Take back transactions, which the paper does not do. They hold the trie's nodes `held`, whose
+    stepped counts are lowered already. Put at the start of `scratch` those that are now below the
+    level, and give their number."""
     index, members, nodes = np.uint64, trie.nodes, lattice.nodes
     lattice.stamp += 1
     stamp, unsure, leaving = lattice.stamp, 0, 0
     for place in range(len(held)):
         member = members[index(held[place])]
-        member.stepped_count -= 1
         closure = wide(member.closure)
         node = nodes[index(closure)]
         if closure and node.checked != stamp:
             node.checked, node.successor = stamp, closure
             if not node.is_summed:
-                node.count, node.margin = node.count - 1, node.margin - 1
+                node.margin -= node.count - member.stepped_count
+                node.count = member.stepped_count
                 node.is_doubtful = node.count < lattice.level and not trie.max_size
                 if node.margin <= 0:
                     scratch[unsure], unsure = closure, unsure + 1
-                elif -1 <= node.count - lattice.threshold <= 0:
+                elif node.is_frequent and node.count <= lattice.threshold:
                     regrade(lattice, closure)
     for closure in scratch[:unsure]:
         parent = _check_parents(lattice, trie, wide(closure))
@@ -155,7 +153,8 @@ def remove(lattice: Lattice, trie: Trie, held: Ints, scratch: Ints) -> int:
             _merge(lattice, wide(closure), parent)
     for place in range(len(held)):
         member = members[index(held[place])]
-        member.closure = nodes[index(member.closure)].successor
+        while unsure and member.closure and not nodes[member.closure].is_live:
+            member.closure = nodes[member.closure].successor
         scratch[index(leaving)] = held[place]
         leaving += (member.closure > 0) & (member.stepped_count < lattice.level)
     return leaving
@@ -164,16 +163,10 @@ def remove(lattice: Lattice, trie: Trie, held: Ints, scratch: Ints) -> int:
 @kernel
 def _check_parents(lattice: Lattice, trie: Trie, index: int) -> int:
     """Make a node's margin exact. Give a parent that has the same count, or 0."""
-    nodes, edges, ranks, bitmaps = lattice.nodes, lattice.edges, lattice.ranks, trie.bitmaps
-    node, equal = nodes[index], 0
+    node, edges, equal = lattice.nodes[index], lattice.edges, 0
     node.margin, edge = NO_PARENT, node.first_parent
-    came, went = load(trie.masks, CAME), load(trie.masks, WENT)
     while edge:
-        parent = nodes[edges[edge].parent]
-        count = parent.count
-        if parent.is_summed and node.count - count - parent.gain < node.margin:
-            holders = holders_of(bitmaps, ranks, parent.start, wide(parent.size))
-            count += count_bits(holders & came) - count_bits(holders & went)
+        count = current_count(lattice, trie, wide(edges[edge].parent))
         node.margin = min(node.margin, node.count - count)
         if count == node.count:
             equal = wide(edges[edge].parent)

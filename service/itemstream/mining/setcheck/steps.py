@@ -8,14 +8,23 @@ import numpy as np
 
 from itemstream.mining.bitmaps import WORDS, any_bits, count_bits, load, store
 from itemstream.mining.jit import kernel, lowest_bit, prefetch, wide
-from itemstream.mining.prefut.blocks import GAINS, LOSSES, Signs, holders_of, load_block, walk
-from itemstream.mining.prefut.border import wait
+from itemstream.mining.prefut.blocks import (
+    CAME,
+    GAINS,
+    LOSSES,
+    WENT,
+    Signs,
+    holders_of,
+    load_block,
+    walk,
+)
+from itemstream.mining.prefut.border import discount_batch, wait
 from itemstream.mining.prefut.trie import Trie
 from itemstream.mining.rows import Ints, Longs
 from itemstream.mining.setcheck.closures import enter, leave, raise_level
 from itemstream.mining.setcheck.f_list import settle, update_f_list
-from itemstream.mining.setcheck.lattice import NO_PARENT, Lattice
-from itemstream.mining.setcheck.relations import CAME, WENT, insert, remove
+from itemstream.mining.setcheck.lattice import NO_PARENT, Lattice, current_count
+from itemstream.mining.setcheck.relations import insert, remove
 from itemstream.mining.structs import grown
 
 
@@ -44,11 +53,13 @@ def step(
     watched, summed = _watch(lattice, trie, most)
     ends, held = _by_row(trie, watched, len(signs))
     scratch, masks = np.empty(len(watched) + 1, np.int32), trie.masks
-    done, is_settled = 0, True
+    done, is_settled = wide(0), True
     while done < len(signs) and is_settled:
         own, leaving = held[ends[done] : ends[done + 1]], 0
         masks[(CAME if signs[done] > 0 else WENT) * WORDS + (done >> 6)] |= 1 << (done & 63)
         at += signs[done] > 0
+        for member in own:
+            trie.nodes[np.uint64(member)].stepped_count += signs[done]
         if len(own) and signs[done] > 0:
             insert(lattice, trie, done, own, scratch)
         elif len(own):
@@ -62,9 +73,23 @@ def step(
     _add_sums(lattice, trie, summed, done == len(signs))
     lattice.has_removed |= count_bits(load(masks, WENT)) > 0
     _uncount(trie, offsets, items, signs, done)
-    if is_settled and floors[-1]:
+    if is_settled:
         follow_threshold(lattice, trie, False)
     return done, is_settled
+
+
+@kernel
+def retract(lattice: Lattice, trie: Trie, offsets: Longs, items: Ints) -> None:
+    """Take at most a block of transactions out of the trie and the lattice, all at once."""
+    discount_batch(trie, offsets, items)
+    held, members = np.empty(trie.touched_count, np.int32), trie.nodes
+    for place, entry in enumerate(trie.touched[: len(held)]):
+        held[place], member = entry.node, members[np.uint64(entry.node)]
+        member.count = member.stepped_count = member.count - entry.loss
+    scratch = np.empty(len(held) + 1, np.int32)
+    for place in range(remove(lattice, trie, held, scratch)):
+        leave(lattice, trie, wide(scratch[place]))
+    lattice.has_removed = True
 
 
 @kernel
@@ -171,14 +196,12 @@ def _by_row(trie: Trie, watched: Ints, rows: int) -> tuple[Longs, Ints]:
 
 @kernel
 def _add_sums(lattice: Lattice, trie: Trie, summed: Ints, is_whole: bool) -> None:
-    nodes, ranks, bitmaps = lattice.nodes, lattice.ranks, trie.bitmaps
-    came, went = load(trie.masks, CAME), load(trie.masks, WENT)
     for index in summed:
-        node = nodes[np.uint64(index)]
-        if not is_whole:
-            holders = holders_of(bitmaps, ranks, node.start, wide(node.size))
-            node.gain, node.loss = count_bits(holders & came), count_bits(holders & went)
-        node.count += node.gain - node.loss
+        node = lattice.nodes[np.uint64(index)]
+        if is_whole:
+            node.count += node.gain - node.loss
+        else:
+            node.count = current_count(lattice, trie, wide(index))
         node.margin -= node.loss
         node.is_summed = False
 
