@@ -108,8 +108,8 @@ def _find_subsets(
     rests = np.empty(len(offsets), np.int64)
     for row in range(len(offsets) - 1):
         rests[row] = row << 32 | offsets[row]
-    stack, top = np.zeros(3 * (64 * ranks + 1), np.int64), 3
-    stack[2] = len(offsets) - 1
+    stack, top = np.empty(3 * (max_size * ranks + 1), np.int64), 3
+    stack[0], stack[1], stack[2] = 0, 0, len(offsets) - 1
     holders, places = np.zeros(ranks, np.int64), np.empty(ranks, np.int64)
     met, by_size, total = np.empty(ranks + 1, np.int64), np.zeros(65, np.int64), 0
     while top:

@@ -53,6 +53,7 @@ class Incremental:
         self._lower_level(level)
         self.settle(history, 0)
         self.journal.clear()
+        self._evict(history.transactions, BLOCK)
 
     def block_length(self, transactions: int, is_replacing: bool) -> int:
         """The trie must hold all that reaches a block's first threshold by its end. So keep short
@@ -93,9 +94,7 @@ class Incremental:
         if leaving is not None:
             done = int(np.count_nonzero(signs[:done] > 0))
         if needs_cover and is_settled:
-            new_ranks = self.prefut.evict(level, transactions + count, count)
-            if new_ranks is not None:
-                closures.follow_copy(self._lattice, self.prefut.trie, new_ranks)
+            self._evict(transactions + count, count)
         return done, is_settled, looked
 
     def remove(self, rows: Rows) -> None:
@@ -140,6 +139,11 @@ class Incremental:
         floors = np.append(floors * ~is_replacing, floors[is_replacing])[order]
         signs = np.append(_COMING[: len(rows)], _GOING[: len(gone)])[order]
         return Rows.join([rows, gone]).take(order), signs, floors
+
+    def _evict(self, transactions: int, batch: int) -> None:
+        new_ranks = self.prefut.evict(self.tallies.level, transactions, batch)
+        if new_ranks is not None:
+            closures.follow_copy(self._lattice, self.prefut.trie, new_ranks)
 
     def _lower_level(self, level: int) -> None:
         members, counts = closures.lower_level(self._lattice, self.prefut.trie, level)

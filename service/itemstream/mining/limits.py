@@ -15,7 +15,7 @@ class Limits:
     @property
     def max_nodes(self) -> int:
         """The most sets in the trie. A closed set can have several generators."""
-        return 2 * self.max_itemsets + 1000
+        return max(2 * self.max_itemsets, 100_000)
 
     @property
     def max_border(self) -> int:

@@ -83,7 +83,11 @@ class Summary:
     @cached_property
     def last_changed(self) -> dict[frozenset[str], int | None]:
         """The `at` of every set whose status changed at all, even if it then changed back."""
-        return {items: change.at for items, (_, change) in self._flipped.items()}
+        return {
+            items: change.at
+            for items, (was_maximal, change) in self._flipped.items()
+            if change.at or was_maximal == (change.change == "left")  # A retraction is one step.
+        }
 
     @cached_property
     def _flipped(self) -> dict[frozenset[str], tuple[bool, MaximalChange]]:

@@ -22,7 +22,7 @@ def safety_number(trie: Trie, large: int) -> int:
 def count_batch(trie: Trie, offsets: Longs, items: Ints, large: int) -> tuple[bool, bool]:
     """Add at most a block of transactions. Say whether the border was looked at, and whether a
     rescan may be needed."""
-    count_items(trie, items)
+    has_new_item = count_items(trie, items) >= large
     signs = np.ones(len(offsets) - 1, np.int8)
     is_safe = trie.c + len(signs) <= safety_number(trie, large)
     if is_safe:
@@ -37,7 +37,10 @@ def count_batch(trie: Trie, offsets: Longs, items: Ints, large: int) -> tuple[bo
     for entry in trie.touched[: trie.touched_count]:
         if entry.has_leaves:
             _check_leaves(trie, entry.node)
-    return not is_safe, trie.peak >= large or trie.to_extend_count > 0 or trie.is_full
+    return (
+        not is_safe,
+        has_new_item or trie.peak >= large or trie.to_extend_count > 0 or trie.is_full,
+    )
 
 
 @kernel
@@ -58,17 +61,18 @@ def _count_in_border(trie: Trie, offsets: Longs, items: Ints, signs: Signs) -> N
 
 
 @kernel
-def count_items(trie: Trie, items: Ints) -> None:
+def count_items(trie: Trie, items: Ints) -> int:
+    """Give the highest count among these items that are not tracked."""
     end = 0
     for item in items:
         end = max(end, item + 1)
     if end > len(trie.rank_of):
         trie.item_counts, trie.rank_of = grown(trie.item_counts, end), grown(trie.rank_of, end)
-    index, counts, rank_of, peak = np.uint64, trie.item_counts, trie.rank_of, trie.peak
+    index, counts, rank_of, peak = np.uint64, trie.item_counts, trie.rank_of, 0
     for item in items:
         counts[index(item)] += 1
         peak = max(peak, counts[index(item)] * (rank_of[index(item)] == 0))
-    trie.peak = peak
+    return peak
 
 
 @kernel

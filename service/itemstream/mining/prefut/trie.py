@@ -111,13 +111,9 @@ def _initialise(trie: Trie, max_size: int, most_nodes: int, most_border: int) ->
 @kernel
 def _enlarge(trie: Trie, links: int) -> None:
     trie.nodes, trie.links = grown(trie.nodes, trie.size), grown(trie.links, links)
-    if len(trie.stack) < len(trie.nodes):
-        room = len(trie.nodes)
-        trie.border_peaks, trie.to_extend = (
-            grown(trie.border_peaks, room),
-            grown(trie.to_extend, room),
-        )
-        trie.touched, trie.stack = grown(trie.touched, room), grown(trie.stack, room)
+    trie.border_peaks = grown(trie.border_peaks, trie.size)
+    trie.to_extend = grown(trie.to_extend, trie.size)
+    trie.touched, trie.stack = grown(trie.touched, trie.size), grown(trie.stack, trie.size)
 
 
 @kernel
@@ -132,7 +128,7 @@ def add_item(trie: Trie, item: int) -> int:
     trie.rank_end += 1
     trie.ranks = grown(trie.ranks, trie.rank_end)
     if len(trie.bitmaps) < WORDS * trie.rank_end:
-        trie.bitmaps = aligned_bitmaps(len(trie.ranks))
+        trie.bitmaps = aligned_bitmaps(trie.rank_end * 9 // 8 + 8)
     node = add_node(trie, wide(0), rank, trie.item_counts[item])
     trie.rank_of[item], trie.ranks[rank].item, trie.ranks[rank].node = rank, item, node
     register(trie, node)

@@ -163,8 +163,8 @@ class PreFut:
     def _make_room_for(self, ranks: int) -> None:
         """The system gives memory to a triangle's spare rows only once they are written to."""
         room = isqrt(32 * self._limits.max_border)  # About as much memory as a full hash table.
-        while room >= 4 * (ranks + 1):
-            room //= 4
+        while room * 2 // 3 > ranks + 1:
+            room = room * 2 // 3
         if (cells := room * (room - 1) // 2) > len(self._triangle):
             self._triangle = np.zeros(cells, np.uint16)
             pairs.move_to_triangle(self.trie, self._triangle)

@@ -108,9 +108,9 @@ def add_node(lattice: Lattice, itemset: Ints, count: int) -> int:
         lattice.free_node = lattice.nodes[index].successor
     else:
         index, lattice.size = lattice.size, lattice.size + 1
-        if lattice.size > len(lattice.nodes) or lattice.size > len(lattice.changed):
+        if lattice.size > len(lattice.nodes):
             lattice.nodes = grown(lattice.nodes, lattice.size)
-            lattice.changed = grown(lattice.changed, len(lattice.nodes))
+            lattice.changed = grown(lattice.changed, lattice.size)
     if lattice.rank_end + len(itemset) > len(lattice.ranks):
         _compact_ranks(lattice, len(itemset))
     nodes, ranks, start = lattice.nodes, lattice.ranks, lattice.rank_end
