@@ -47,6 +47,9 @@ class Answer:
         self._read, self._history = read, history
         self._thresholds, self._limits = thresholds, limits
 
+    def __getstate__(self) -> dict[str, object]:
+        return {"maximal_count": self.maximal_count, "frequent": self.frequent}
+
     def read_now(self) -> ClosedSets:
         """Stop depending on the lattice."""
         closed = self._read()
