@@ -1,6 +1,7 @@
 """Runs a broker, the shop, the service and the page together, and clears them away again."""
 
 import logging
+import math
 import tempfile
 import threading
 import time
@@ -116,7 +117,10 @@ def run_shop(settings: KafkaSettings, seconds: float | None) -> None:
     workers = _Workers()
     workers.start("shop", lambda: send_to_kafka(Till(workers.stop), settings))
     try:
-        workers.pause(seconds or threading.TIMEOUT_MAX)
+        # Python acts on a signal that another thread received only once this one wakes.
+        end = time.monotonic() + (seconds or math.inf)
+        while (left := end - time.monotonic()) > 0:
+            workers.pause(min(left, 0.25))
     finally:
         workers.close()
 

@@ -8,12 +8,6 @@ import numpy as np
 
 from itemstream.mining.listing import Listing
 from itemstream.mining.rows import Longs, Rows
-from itemstream.mining.snapshot import Snapshot
-
-
-def is_abridged(snapshot: Snapshot, top_k: int | None) -> bool:
-    has_all_closed = snapshot.maximal_min_count == snapshot.min_count
-    return bool(top_k and snapshot.complete_to_size and has_all_closed)
 
 
 def best_longer_counts(listing: Listing, to_size: int, sets: Rows) -> Longs:

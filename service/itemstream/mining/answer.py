@@ -14,7 +14,6 @@ from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits
 from itemstream.mining.rows import ClosedSets, Family, Ints, Longs, Rows
 from itemstream.mining.structs import grown
-from itemstream.mining.thresholds import Thresholds
 
 # Under top-k, the most frequent sets of two or more items that are listed, for each of the k.
 ROWS_PER_PLACE = 10
@@ -39,13 +38,13 @@ class Answer:
         min_count: int,
         maximal_count: int,
         read: Callable[[], ClosedSets],
-        thresholds: Thresholds,
+        top_k: int | None,
         limits: Limits,
         history: History | None = None,
     ) -> None:
         self.min_count, self.maximal_count = min_count, maximal_count
         self._read, self._history = read, history
-        self._thresholds, self._limits = thresholds, limits
+        self.top_k, self._limits = top_k, limits
 
     def __getstate__(self) -> dict[str, object]:
         return {"maximal_count": self.maximal_count, "frequent": self.frequent}
@@ -83,7 +82,7 @@ class Answer:
     def _subsets(self, rows: Rows, items: Ints, least: int) -> tuple[Rows, Longs, Longs, int]:
         """Give the sets that lie in `least` rows, up to the largest size that fits whole, with how
         many rows hold each, and the first. The rows have indexes into `items`."""
-        most, top_k = self._limits.max_itemsets, self._thresholds.top_k
+        most, top_k = self._limits.max_itemsets, self.top_k
         if top_k:
             most = min(most, len(items) + max(ROWS_PER_PLACE * top_k, _LEAST_ROWS))
         longest = int(self.closed.family.sets.lengths.max(initial=0))

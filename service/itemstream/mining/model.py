@@ -56,7 +56,9 @@ class Model:
             return answer
         assert self.incremental
         tallies, read = self.incremental.tallies, self.incremental.closed_sets
-        answer = Answer(tallies.threshold, tallies.maximal, read, self._thresholds, self._limits)
+        answer = Answer(
+            tallies.threshold, tallies.maximal, read, self._thresholds.top_k, self._limits
+        )
         self._answer = weakref.ref(answer)
         return answer
 
@@ -182,7 +184,7 @@ class Model:
         mine = self._mine_within_size if limits.max_size else partial(mine_closed, history, counts)
         closed = mine(min_count, limits)
         maximal = int(np.count_nonzero(closed.is_maximal))
-        self._mined = Answer(min_count, maximal, lambda: closed, thresholds, limits, history)
+        self._mined = Answer(min_count, maximal, lambda: closed, top_k, limits, history)
 
     def _mine_within_size(self, min_count: int, limits: Limits) -> ClosedSets:
         """Under a size limit every frequent set of that size is closed, so closing saves little:

@@ -122,6 +122,8 @@ class Snapshot:
         self._is_longer = self._closed.family.sets.lengths > to_size
         self.complete = not answer.is_raised and not self._is_longer.any()
         self.complete_to_size = None if self.complete else to_size
+        # Under top-k, a list that leaves out only long sets that are not closed loses no count.
+        self.abridged = bool(answer.top_k and self.complete_to_size and not answer.is_raised)
         self.best_item: tuple[str, int] | None = None
         if best := int(item_counts.max(initial=0)):
             tied = np.flatnonzero(item_counts == best).tolist()
@@ -198,7 +200,8 @@ class Snapshot:
         return sum(self.history.count_in_steps(items))
 
     def __repr__(self) -> str:
+        extent = "" if self.complete else " (abridged)" if self.abridged else " (partial)"
         return (
             f"<Snapshot: {self.transactions:,} transactions, {len(self._family):,} itemsets at a "
-            f"count of {self.min_count:,} or more{'' if self.complete else ' (partial)'}>"
+            f"count of {self.min_count:,} or more{extent}>"
         )

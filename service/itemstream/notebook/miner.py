@@ -9,7 +9,6 @@ import numpy as np
 
 from itemstream.errors import UsageError
 from itemstream.mining import miner, snapshot
-from itemstream.mining.abridged import is_abridged
 from itemstream.mining.crowd import Crowd, find_crowd
 from itemstream.mining.rules import find_rules
 from itemstream.mining.statistics import score
@@ -47,7 +46,7 @@ class Snapshot(snapshot.Snapshot):
             min_lift=Fraction(str(min_lift)),
             max_rules=sys.maxsize,
             to_size=self.complete_to_size,
-            abridged=is_abridged(self, self._top_k),
+            abridged=self.abridged,
         )
         rules = rules.take(np.argsort(-rules.score, kind="stable"))
         sides = {

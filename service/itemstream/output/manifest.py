@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from itemstream.mining.abridged import is_abridged
 from itemstream.mining.crowd import find_crowd
 from itemstream.mining.listing import YES
 from itemstream.output.item_names import ItemNames
@@ -88,7 +87,7 @@ def build_manifest(
         dropped_cut=dropped_cut,
         complete=snapshot.complete,
         complete_to_size=whole_to,
-        abridged=is_abridged(snapshot, thresholds.top_k),
+        abridged=snapshot.abridged,
         crowd=crowd_of(snapshot, thresholds.top_k, names),
         maximal_min_count=snapshot.maximal_min_count,
         max_size=snapshot.max_size,

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from itemstream.mining.abridged import is_abridged
 from itemstream.mining.batch import Batch
 from itemstream.mining.changes import Changes, Dates, find_changes
 from itemstream.mining.listing import UNKNOWN, Listing
@@ -125,7 +124,7 @@ class Reporter:
             min_lift=Fraction(str(settings.min_lift)),
             max_rules=settings.max_itemsets,
             to_size=snapshot.complete_to_size,
-            abridged=is_abridged(snapshot, settings.thresholds().top_k),
+            abridged=snapshot.abridged,
         )
         basis = _Basis.of(snapshot, coverage.window, coverage.window_start)
         before = previous = None
