@@ -54,6 +54,19 @@ def test_the_nodes_are_the_closed_sets_through_splits_and_merges(settings):
     assert min(splits, merges) > 20
 
 
+@pytest.mark.parametrize("top_k", [None, 4])
+def test_the_lattice_stays_sound_while_small_batches_slide_a_window(top_k):
+    for seed in range(150):
+        rng = random.Random(seed)
+        threshold = rng.choice([{"min_count": 3}, {"min_support": 0.2, "min_count": 1}])
+        miner, span = Miner(**threshold, top_k=top_k), rng.choice([5, 12, 25])
+        stream, done = drifting_baskets(rng, 60, items=6), 0
+        while batch := stream[done : done + rng.randint(1, 8)]:
+            numbers, done = np.arange(len(batch)) + done + 1, done + len(batch)
+            miner.apply(Batch.of(batch), np.maximum(numbers - span, 0))
+            assert_sound(miner, stream[max(done - span, 0) : done])
+
+
 @pytest.mark.parametrize("way", ["entering", "splitting", "merging", "restoring"])
 def test_a_node_with_more_children_than_a_word_has_bits(way):
     whole = [str(item) for item in range(18)]
