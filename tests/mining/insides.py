@@ -18,6 +18,11 @@ def _trie_arrays(trie):
 
 
 @njit
+def _pair_arrays(trie):
+    return trie.triangle[: trie.rank_end**2].copy(), trie.more_pairs.copy()
+
+
+@njit
 def _lattice_arrays(lattice):
     return lattice.nodes[: lattice.size].copy(), lattice.edges.copy(), lattice.ranks.copy()
 
@@ -75,14 +80,14 @@ class TrieView:
         assert sorted(children) == [node for node, own in enumerate(sets) if len(own) > 1]
 
     def unlisted_pairs(self):
-        ranks = combinations(range(1, len(self.items)), 2)
-        found = {
-            frozenset((self.items[low], self.items[high])): pairs.pair_count(
-                self.trie, pairs.pair_key(high, low)
-            )
-            for low, high in ranks
-        }
-        return {pair: count for pair, count in found.items() if count >= 0}
+        triangle, table = _pair_arrays(self.trie)
+        cells, hashed, found = triangle.tolist(), dict(table.tolist()), {}
+        for low, high in combinations(range(1, len(self.items)), 2):
+            key = high * (high - 1) // 2 + low
+            count = cells[key] if key < len(cells) else hashed.get(key, 0)
+            if count not in (pairs.LISTED, -1):
+                found[frozenset((self.items[low], self.items[high]))] = count
+        return found
 
 
 class LatticeView:
@@ -155,9 +160,8 @@ def assert_sound(miner, baskets, max_size=None):
     assert not unlisted.keys() & trie.border.keys()
     assert trie.border | unlisted == expected
     assert max(unlisted.values(), default=0) < before.pair_level
-    # The safety number rests on this bound.
+    highest = max(expected.values(), default=0)
+    assert highest <= before.peak + before.c  # The safety number rests on this bound.
     untracked = [true[[item]] for item in true.bits.keys() - set(trie.items)]
-    highest = max([*expected.values(), *untracked], default=0)
-    assert highest <= before.peak + before.c
-    assert highest < lattice.level
+    assert max([highest, *untracked]) < lattice.level
     return lattice

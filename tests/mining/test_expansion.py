@@ -9,7 +9,6 @@ import pytest
 from itemstream.mining.answer import Answer
 from itemstream.mining.limits import Limits
 from itemstream.mining.rows import ClosedSets, Family
-from itemstream.mining.thresholds import Thresholds
 from tests.mining.plain import ITEMS, rows_of
 from tests.support import oracle
 
@@ -26,8 +25,7 @@ def test_the_expansion_is_every_frequent_set_up_to_the_size_that_fits(seed, budg
     rows = rows_of([rng.sample(sorted(each), len(each)) for each in closed])
     family = Family(rows, np.array([frequent[each] for each in closed]))
     given = ClosedSets(family, np.array([each in maximal for each in closed]), least)
-    thresholds = Thresholds.parse(None, least, None, top_k)
-    found = Answer(least, len(maximal), lambda: given, thresholds, Limits(budget)).frequent
+    found = Answer(least, len(maximal), lambda: given, top_k, Limits(budget)).frequent
 
     sizes, fits = Counter(map(len, frequent)), 0
     most = min(budget, sizes[1] + max(10 * top_k, 100)) if top_k else budget
