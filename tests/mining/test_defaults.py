@@ -74,3 +74,16 @@ def test_one_long_order_placed_again_and_again_adds_few_rows():
     least = oracle.nth_count(closed, 1000)
     assert snapshot.closed == {each: count for each, count in closed.items() if count >= least}
     assert snapshot.frequent == Counts(baskets + [order] * 20).frequent(least, 4)
+
+
+def test_a_miner_steps_again_after_a_burst_that_the_trie_could_not_hold():
+    baskets, miner, rng = datasets.fimi("retail"), Miner(), random.Random(1)
+    miner.update(baskets[:20_000])
+    burst = [[f"x{item}" for item in range(40) if rng.random() > 0.05] for _ in range(365)]
+    stepped = [miner.update(burst[start : start + 73]).stepped for start in range(0, 365, 73)]
+    assert not all(stepped)
+    miner.retract(range(20_001, 20_366))
+    assert [miner.update([basket]).stepped for basket in baskets[20_000:20_040]][-1]
+    again = Miner(deferred=True)
+    again.update(baskets[:20_040])
+    assert miner.snapshot().closed == again.snapshot().closed

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from itemstream.mining.answer import Answer
+from itemstream.mining.answer import expand
 from itemstream.mining.limits import Limits
 from itemstream.mining.rows import ClosedSets, Family
 from tests.mining.plain import ITEMS, rows_of
@@ -25,15 +25,15 @@ def test_the_expansion_is_every_frequent_set_up_to_the_size_that_fits(seed, budg
     rows = rows_of([rng.sample(sorted(each), len(each)) for each in closed])
     family = Family(rows, np.array([frequent[each] for each in closed]))
     given = ClosedSets(family, np.array([each in maximal for each in closed]), least)
-    found = Answer(least, len(maximal), lambda: given, top_k, Limits(budget)).frequent
+    found = expand(given, Limits(budget, None, top_k))
 
     sizes, fits = Counter(map(len, frequent)), 0
     most = min(budget, sizes[1] + max(10 * top_k, 100)) if top_k else budget
     while sizes[fits + 1] and sum(sizes[size] for size in range(fits + 2)) <= most:
         fits += 1
-    listed = found.family.named(ITEMS)
+    listed = found.frequent.named(ITEMS)
     assert listed == {each: count for each, count in frequent.items() if len(each) <= fits}
     assert min(found.to_size, max(sizes)) == fits
-    assert found.family.sets.lengths.tolist() == sorted(map(len, listed))
+    assert found.frequent.sets.lengths.tolist() == sorted(map(len, listed))
     for (each, count), place in zip(listed.items(), found.closures, strict=True):
         assert (each <= closed[place], frequent[closed[place]]) == (True, count)

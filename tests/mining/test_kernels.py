@@ -38,7 +38,7 @@ def test_list_holders(lists):
 
 
 def test_count_sets(lists):
-    found = counting.count_sets(rows_of(lists), 40, rows_of(SETS))
+    found = counting.count_sets([rows_of(lists)], rows_of(SETS))[0]
     assert found.tolist() == [holders(lists, each) for each in SETS]
 
 
@@ -60,7 +60,7 @@ def test_the_index_holds_for_more_rows_than_16_bits_number():
 
 def test_count_extensions(lists):
     added = [[1, 39], [], [0], [0, 1, 2], [4]]
-    found = counting.count_extensions([rows_of(lists)] * 2, rows_of(SETS), rows_of(added))
+    found = counting.count_sets([rows_of(lists)] * 2, rows_of(SETS), rows_of(added))[1]
     pairs = zip(SETS, added, strict=True)
     assert found.tolist() == [2 * holders(lists, [*own, i]) for own, more in pairs for i in more]
 

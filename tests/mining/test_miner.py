@@ -233,3 +233,21 @@ def test_overlapping_long_records_raise_the_threshold_of_the_closed_sets_and_say
         for first in range(40)
         for last in range(first + 16, 40)
     }
+
+
+def test_purging_leaves_no_old_file_where_mining_is_in_bulk(tmp_path, tiny_segments):
+    mined = Miner(min_count=1, max_itemsets=1, directory=tmp_path)
+    mined.update([["x", "y"], ["x"], ["y", "z"]] * 20)
+    assert not mined.retract([1]).stepped
+    files = len(list(tmp_path.iterdir()))
+    mined.purge()
+    gc.collect()
+    assert len(list(tmp_path.iterdir())) == files > 0
+
+
+def test_the_sets_of_retracted_baskets_leave_the_trie():
+    mined = Miner(min_count=2)
+    mined.update([["x", "y"]] * 9 + [range(100)] * 2)
+    assert mined.stats().trie_nodes > 5000
+    mined.retract([10, 11])
+    assert mined.stats().trie_nodes == 3

@@ -1,7 +1,6 @@
 """The closed sets at one moment, and the frequent list, which is expanded from them when read."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections import Counter
 from itertools import accumulate, takewhile
 from math import comb
 from typing import NamedTuple
@@ -9,93 +8,78 @@ from typing import NamedTuple
 import numpy as np
 
 from itemstream.mining.counting import list_holders, ranked, ranking
-from itemstream.mining.history.segments import History
 from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits
-from itemstream.mining.rows import ClosedSets, Family, Ints, Longs, Rows
+from itemstream.mining.rows import ClosedSets, Family, Longs, Rows
+from itemstream.mining.setcheck.f_list import Flips
 from itemstream.mining.structs import grown
 
-# Under top-k, the most frequent sets of two or more items that are listed, for each of the k.
-ROWS_PER_PLACE = 10
-_LEAST_ROWS = 100
 # The fields of a found set: where its items end, and the first of its holders.
 _END, _SIZE, _HOLDERS, _FIRST = range(4)
 
 
-class Frequent(NamedTuple):
-    """All frequent sets of up to `to_size` items, shortest first."""
+class Answer(NamedTuple):
+    """`frequent` has all frequent sets of up to `to_size` items, shortest first."""
 
-    family: Family
+    min_count: int
+    closed: ClosedSets
+    frequent: Family
     to_size: int
     closures: Longs | None  # Each one's place among the closed sets, if those are all known.
 
 
-class Answer:
-    """`history` is needed if the closed sets stop at a higher count than `min_count`."""
+class Maximal(NamedTuple):
+    """The maximal sets, as those of an earlier moment and the flips since. Each update's Summary
+    holds one, so that it need not copy the lattice."""
 
-    def __init__(
-        self,
-        min_count: int,
-        maximal_count: int,
-        read: Callable[[], ClosedSets],
-        top_k: int | None,
-        limits: Limits,
-        history: History | None = None,
-    ) -> None:
-        self.min_count, self.maximal_count = min_count, maximal_count
-        self._read, self._history = read, history
-        self.top_k, self._limits = top_k, limits
+    earlier: Rows
+    flips: tuple[Flips, ...]
+    limits: Limits
 
-    def __getstate__(self) -> dict[str, object]:
-        return {"maximal_count": self.maximal_count, "frequent": self.frequent}
+    def count_frequent(self) -> int:
+        sets = self.earlier
+        if self.flips:
+            moved = (one.sets.where(one.was_maximal != one.is_maximal).sets for one in self.flips)
+            sets = Rows.join([sets, *moved])
+            # A set is maximal now if it stands here an odd number of times.
+            keys = [frozenset(one.tolist()) for one in np.split(sets.items, sets.offsets[1:-1])]
+            times, rows = Counter(keys), dict(zip(keys, range(len(sets)), strict=False))
+            sets = sets.take(np.array([rows[key] for key in rows if times[key] % 2], np.int64))
+        return len(_subsets(sets, 1, int(sets.lengths.max(initial=0)), self.limits)[0])
 
-    def read_now(self) -> ClosedSets:
-        """Stop depending on the lattice."""
-        closed = self._read()
-        self._read = lambda: closed
-        return closed
 
-    @cached_property
-    def closed(self) -> ClosedSets:
-        return self.read_now()
+def expand(closed: ClosedSets, limits: Limits) -> Answer:
+    """A set's count is that of the commonest closed set that holds it."""
+    family, order = closed.family, np.argsort(-closed.family.counts)
+    longest = int(family.sets.lengths.max(initial=0))
+    sets, _, first, size = _subsets(family.sets.take(order), 1, longest, limits)
+    closures = order[first]
+    return Answer(closed.min_count, closed, Family(sets, family.counts[closures]), size, closures)
 
-    @property
-    def is_raised(self) -> bool:
-        return self.closed.min_count > self.min_count
 
-    @cached_property
-    def frequent(self) -> Frequent:
-        closed = self.closed.family
-        if self._history and self.is_raised:
-            items = np.flatnonzero(self._history.item_counts() >= self.min_count).astype(np.int32)
-            rank_of = ranking(items)
-            rows = Rows.join([ranked(rows, rank_of, 1) for rows in self._history])
-            sets, holders, _, size = self._subsets(rows, items, self.min_count)
-            return Frequent(Family(sets, holders), size, None)
-        # A set's count is that of the commonest closed set that holds it.
-        order = np.argsort(-closed.counts)
-        items = np.flatnonzero(np.bincount(closed.sets.items)).astype(np.int32)
-        rows = ranked(closed.sets.take(order), ranking(items))
-        sets, _, first, size = self._subsets(rows, items, 1)
-        return Frequent(Family(sets, closed.counts[order[first]]), size, order[first])
+def list_from_history(closed: ClosedSets, rows: Rows, min_count: int, limits: Limits) -> Answer:
+    """Closed sets that stop at a higher count than `min_count` cannot give the frequent ones."""
+    longest = int(closed.family.sets.lengths.max(initial=0))
+    sets, counts, _, size = _subsets(rows, min_count, longest, limits)
+    return Answer(min_count, closed, Family(sets, counts), size, None)
 
-    def _subsets(self, rows: Rows, items: Ints, least: int) -> tuple[Rows, Longs, Longs, int]:
-        """Give the sets that lie in `least` rows, up to the largest size that fits whole, with how
-        many rows hold each, and the first. The rows have indexes into `items`."""
-        most, top_k = self._limits.max_itemsets, self.top_k
-        if top_k:
-            most = min(most, len(items) + max(ROWS_PER_PLACE * top_k, _LEAST_ROWS))
-        longest = int(self.closed.family.sets.lengths.max(initial=0))
-        within_longest = accumulate(comb(longest, size) for size in range(1, 64))
-        size = sum(1 for _ in takewhile(most.__ge__, within_longest))
-        size = min(size, self._limits.max_size or size)
-        starts, holders = list_holders(rows.offsets, rows.items, len(items))
-        offsets, rising = list_holders(starts, holders.astype(np.int32), len(rows))
-        found, members, size = _find_subsets(offsets, rising, len(items), least, most, size)
-        kept = np.argsort(found[:, _SIZE].astype(np.uint8), kind="stable")
-        kept = kept[1 : np.count_nonzero(found[:, _SIZE] <= size)]
-        sets = Rows(np.append(0, found[:, _END]), items[members]).take(kept)
-        return sets, found[kept, _HOLDERS], found[kept, _FIRST], size
+
+def _subsets(
+    rows: Rows, least: int, longest: int, limits: Limits
+) -> tuple[Rows, Longs, Longs, int]:
+    """Give the sets that lie in `least` rows, up to the largest size that fits whole, with how many
+    rows hold each, and the first. One of them is known to have `longest` items."""
+    items = np.flatnonzero(np.bincount(rows.items) >= least).astype(np.int32)
+    rows, most = ranked(rows, ranking(items)), limits.max_rows(len(items))
+    within_longest = accumulate(comb(longest, size) for size in range(1, 64))
+    size = min(sum(1 for _ in takewhile(most.__ge__, within_longest)), limits.max_size or 64)
+    starts, holders = list_holders(rows.offsets, rows.items, len(items))
+    offsets, rising = list_holders(starts, holders.astype(np.int32), len(rows))
+    found, members, size = _find_subsets(offsets, rising, len(items), least, most, size)
+    kept = np.argsort(found[:, _SIZE].astype(np.uint8), kind="stable")
+    kept = kept[1 : np.count_nonzero(found[:, _SIZE] <= size)]
+    sets = Rows(np.append(0, found[:, _END]), items[members]).take(kept)
+    return sets, found[kept, _HOLDERS], found[kept, _FIRST], size
 
 
 @kernel

@@ -25,24 +25,18 @@ def ranked(rows: Rows, rank_of: Ints, min_size: int = 0) -> Rows:
     return Rows(*_ranked(rows.offsets, rows.items, rank_of, min_size))
 
 
-def count_sets(rows: Rows, ranks: int, sets: Rows) -> Longs:
-    """Say how many of the ranked rows hold each set."""
-    none = np.zeros(len(sets) + 1, np.int64)
-    extensions = none, np.empty(0, np.int32), none
-    return count_extended(rows.offsets, rows.items, ranks, sets.offsets, sets.items, *extensions)
-
-
-def count_extensions(parts: Iterable[Rows], sets: Rows, added: Rows) -> Longs:
-    """Say how many rows hold each set together with each item of its row of `added`."""
-    counts = np.zeros(len(added.items), np.int64)
-    if len(counts):
+def count_sets(parts: Iterable[Rows], sets: Rows, added: Rows | None = None) -> tuple[Longs, Longs]:
+    """Say how many rows hold each set, and how many with each item of its row of `added`."""
+    added = added or Rows(np.zeros_like(sets.offsets), sets.items[:0])
+    held, extended = np.zeros(len(sets), np.int64), np.zeros(len(added.items), np.int64)
+    if len(sets):
         items = np.flatnonzero(np.bincount(np.append(sets.items, added.items))).astype(np.int32)
-        rank_of, shortest = ranking(items), int(sets.lengths.min()) + 1
+        rank_of = ranking(items)
         wanted = sets.offsets, rank_of[sets.items], added.offsets, rank_of[added.items]
         for part in parts:
-            rows = ranked(part, rank_of, shortest)
-            count_extended(rows.offsets, rows.items, len(items), *wanted, counts)
-    return counts
+            rows = ranked(part, rank_of, int(sets.lengths.min()))
+            held += count_extended(rows.offsets, rows.items, len(items), *wanted, extended)
+    return held, extended
 
 
 @kernel

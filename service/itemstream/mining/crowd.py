@@ -47,9 +47,7 @@ def find_crowd(snapshot: Snapshot, top_k: int | None) -> Crowd | None:
     near = snapshot.history.holding(pairs)
     common = ranked(near, ranking(shared)).lengths
     alike = near.take(np.flatnonzero(2 * common > near.lengths + len(shared) - common))
-    used = np.unique(sets.items)
-    rank_of = ranking(used)
-    owed = count_sets(ranked(alike, rank_of), len(used), Rows(sets.offsets, rank_of[sets.items]))
+    owed = count_sets([alike], sets)[0]
     taken = int(np.count_nonzero(2 * owed > counts))
     if 2 * taken <= len(top) or 2 * len(alike) > total:
         return None

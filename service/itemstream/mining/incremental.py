@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from itemstream.mining.answer import Maximal
 from itemstream.mining.bitmaps import BLOCK
 from itemstream.mining.bulk.top_k import estimate
 from itemstream.mining.history.segments import History
@@ -20,6 +21,7 @@ from itemstream.mining.setcheck.lattice import Lattice, initialise
 from itemstream.mining.thresholds import Thresholds
 
 _COMING, _GOING = np.ones(BLOCK, np.int8), np.full(BLOCK, -1, np.int8)
+_MOST_FLIPS = 32  # Blocks whose flips `maximal` holds, before it is read from the lattice again.
 
 
 class Tallies(NamedTuple):
@@ -36,17 +38,25 @@ class Incremental:
     """The trie and the lattice of one history. Any method may raise TooManySetsError."""
 
     def __init__(
-        self, history: History, thresholds: Thresholds, limits: Limits, is_young: bool = False
+        self,
+        history: History,
+        thresholds: Thresholds,
+        limits: Limits,
+        is_young: bool = False,
+        level: int = 0,
     ) -> None:
+        """`level` is the threshold, if that is known."""
         self._thresholds, self._limits = thresholds, limits
         self.prefut = PreFut(thresholds, limits, history)
         self.prefut.set_young(is_young)
         self.journal: list[Flips] = []
+        self.maximal = Maximal(Rows.join([]), (), limits)
         self._floor, self._same_floor = 0, range(0)  # The numbers of transactions that give it.
-        level = thresholds.min_count(history.transactions)
-        if thresholds.top_k:
-            level = estimate(history, self.prefut.item_counts(), level, thresholds.top_k)
-        self.prefut.cover(history, level)
+        floor = thresholds.min_count(history.transactions)
+        if thresholds.top_k and not level:
+            level = estimate(history, self.prefut.item_counts(), floor, thresholds.top_k)
+        level = max(level, floor)
+        self.prefut.rescan_if_needed(history, level)
         self._lattice = Lattice()
         actions = np.array([relations.ACTIONS[each] for each in relations.Relation])
         initialise(self._lattice, actions, level, thresholds.top_k or 0)
@@ -59,6 +69,7 @@ class Incremental:
         """The trie must hold all that reaches a block's first threshold by its end. So keep short
         the blocks of a young stream, whose threshold rises fast."""
         thresholds, length = self._thresholds, BLOCK >> is_replacing
+        # The nearer counts are to 100%, the more sets a small rise of the threshold passes.
         share = self.tallies.threshold / max(transactions, 1)
         if thresholds.top_k or thresholds.min_count(transactions + length) > thresholds.floor:
             return min(length, max(int(transactions * (1 - share) ** 2 / 3), length // 4))
@@ -78,22 +89,22 @@ class Incremental:
         was looked at.
         """
         level, threshold, count = self.tallies.level, self.tallies.threshold, len(rows)
-        looked, needs_cover = count_batch(self.prefut.trie, rows.offsets, rows.items, level)
-        if needs_cover:
-            self.prefut.cover(with_rows(), level, count)
+        looked, may_need_rescan = count_batch(self.prefut.trie, rows.offsets, rows.items, level)
+        if may_need_rescan:
+            self.prefut.rescan_if_needed(with_rows(), level, count)
         if leaving is None:
             signs, floors = _COMING[:count], self._floors(transactions, count)
         else:
             rows, signs, floors = self._interleaved(rows, *leaving, transactions)
-        most = int(floors[-1])
+        ceiling = int(floors[-1])
         if self._thresholds.top_k:  # A guess, which changes only the cost.
-            most = max(most, threshold + 2 + 2 * threshold * count // max(transactions, 1))
-        arguments = rows.offsets, rows.items, signs, floors, last_number, most
+            ceiling = max(ceiling, threshold + 2 + 2 * threshold * count // max(transactions, 1))
+        arguments = rows.offsets, rows.items, signs, floors, last_number, ceiling
         done, is_settled = steps.step(self._lattice, self.prefut.trie, *arguments)
         self._take_stock(is_settled)
         if leaving is not None:
             done = int(np.count_nonzero(signs[:done] > 0))
-        if needs_cover and is_settled:
+        if may_need_rescan and is_settled:
             self._evict(transactions + count, count)
         return done, is_settled, looked
 
@@ -110,9 +121,10 @@ class Incremental:
             level = _tallies(self._lattice)[0]
             fall = min(2 * fall or level // 40, level // 6) + 1
             level = max(level - fall, floor) if self._thresholds.top_k else floor
-            self.prefut.cover(history, level)
+            self.prefut.rescan_if_needed(history, level)
             self._lower_level(level)
         self._take_stock(True)
+        self._evict(history.transactions, 1)
 
     def closed_sets(self) -> ClosedSets:
         offsets, items, counts, listed = f_list.closed_sets(self._lattice, self.prefut.trie)
@@ -152,9 +164,13 @@ class Incremental:
 
     def _take_stock(self, is_settled: bool) -> None:
         tallies = self.tallies = Tallies._make(_tallies(self._lattice))
-        if tallies.flips:
-            self.journal.append(Flips.take(self._lattice))
         limits = self._limits
+        if tallies.flips:
+            self.journal.append(flips := Flips.take(self._lattice))
+            earlier, since = self.maximal.earlier, (*self.maximal.flips, flips)
+            if len(since) > _MOST_FLIPS or 8 * tallies.flips > tallies.maximal:
+                earlier, since = self.closed_sets().maximal().sets, ()
+            self.maximal = Maximal(earlier, since, limits)
         sets = tallies.frequent if limits.max_size else tallies.closed
         if is_settled and (sets > limits.max_itemsets or tallies.closed_items > limits.max_items):
             raise TooManySetsError

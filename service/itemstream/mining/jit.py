@@ -41,16 +41,6 @@ def _popcount(_typing_context: Any, _word: Any) -> Any:
 popcount: Callable[[Any], int] = cast(Any, intrinsic)(_popcount)
 
 
-def _lowest_bit(_typing_context: Any, _word: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
-
-    return types.int64(types.int64), emit
-
-
-lowest_bit: Callable[[Any], int] = cast(Any, intrinsic)(_lowest_bit)
-
-
 def _prefetch(_typing_context: Any, array: Any, _place: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data

@@ -11,6 +11,12 @@ class TooManySetsError(Exception):
 class Limits:
     max_itemsets: int
     max_size: int | None = None
+    top_k: int | None = None
+
+    def max_rows(self, items: int) -> int:
+        """The most frequent sets that are listed, of which so many are single items."""
+        longer = max(10 * self.top_k, 100) if self.top_k else self.max_itemsets
+        return min(items + longer, self.max_itemsets)
 
     @property
     def max_nodes(self) -> int:

@@ -68,13 +68,12 @@ class Miner:
         heartbeat: Callable[[], None] | None = None,
         deferred: bool = False,
     ) -> None:
-        self._limits = Limits(
-            positive("max_itemsets", max_itemsets),
-            None if max_size is None else positive("max_size", max_size),
-        )
+        max_itemsets = positive("max_itemsets", max_itemsets)
+        max_size = None if max_size is None else positive("max_size", max_size)
         self._thresholds = Thresholds.parse(
             min_support, min_count, lower_support, top_k, max_itemsets
         )
+        self._limits = Limits(max_itemsets, max_size, self._thresholds.top_k)
         self._numbering, self._review_numbering_at = IndexedNumbering(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
         self._recorded = History(folder, heartbeat or (lambda: None))  # Used while deferred.
@@ -138,8 +137,8 @@ class Miner:
 
     def snapshot(self) -> Snapshot:
         model = self._current_model()
-        counts, size = model.item_counts, self._limits.max_size
-        return Snapshot(model.answer, model.history, self._numbering, counts, size)
+        counts = model.item_counts
+        return Snapshot(model.answer(), model.history, self._numbering, counts, self._limits)
 
     def stats(self) -> Stats:
         history, live = self._history, self._model and self._model.incremental
@@ -201,7 +200,9 @@ class Miner:
 
     def _summary(self, work: Work, stepped: bool = True) -> Summary:
         model, names = self._current_model(), self._numbering.names
-        summary = Summary(model.transactions, work, stepped and not work.jump, model.answer, names)
+        summary = Summary(
+            model.transactions, work, stepped and not work.jump, *model.totals(), names
+        )
         if len(names) >= self._review_numbering_at:
             self._forget_unused_items(model.item_counts)
         return summary

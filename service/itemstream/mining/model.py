@@ -1,14 +1,12 @@
 """A history and its answer, in item numbers. It steps while the sets fit, or mines in bulk."""
 
-import weakref
-from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
-from itemstream.mining.answer import Answer
+from itemstream.mining.answer import Answer, Maximal, expand, list_from_history
 from itemstream.mining.bitmaps import BLOCK
 from itemstream.mining.bulk.closed import mine_closed
 from itemstream.mining.bulk.top_k import find_threshold
@@ -16,13 +14,16 @@ from itemstream.mining.history.segments import History
 from itemstream.mining.incremental import Incremental
 from itemstream.mining.limits import Limits, TooManySetsError
 from itemstream.mining.prefut.updater import MOST_NODES_WHILE_YOUNG
-from itemstream.mining.rows import ClosedSets, Longs, Rows
+from itemstream.mining.rows import ClosedSets, Family, Longs, Rows
 from itemstream.mining.summary import Jump, Work
-from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, MOST_SETS, Thresholds
+from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Thresholds
 
 # Up to here a threshold is still low, and a large batch can change most of a great many sets.
 _YOUNG = 8 * BLOCK
 _MOST_UNWRITTEN = 256  # Batches.
+_LONGEST_WAIT = 32  # Updates between tries at a trie that did not fit.
+_NO_SETS = Family(Rows.join([]), np.zeros(0, np.int64))
+_NO_ANSWER = Answer(0, ClosedSets(_NO_SETS, np.zeros(0, np.bool_), 0), _NO_SETS, 0, None)
 
 
 class Model:
@@ -31,11 +32,10 @@ class Model:
         self._history, self.transactions = history, history.transactions
         self.last_number = history.last_number
         self._unwritten: list[Rows] = []  # Appending each small batch would cost more than it does.
-        self._answer: Callable[[], Answer | None] = lambda: None
         self.incremental: Incremental | None = None
-        self._mined: Answer | None = None  # The answer while there is no `incremental`.
-        self._most_closed = MOST_SETS  # With more closed sets, the trie is known not to fit.
-        if not self._try_incremental(history.transactions <= _YOUNG):
+        self._mined = _NO_ANSWER  # The answer while there is no `incremental`.
+        self._wait = self._longest_wait = 0
+        if not self._build(history.transactions <= _YOUNG):
             self._mine_in_bulk()
 
     @property
@@ -49,33 +49,33 @@ class Model:
         self._history, self._unwritten = history, []
         self.transactions, self.last_number = history.transactions, history.last_number
 
-    @property
     def answer(self) -> Answer:
-        """It reads the lattice only when asked, or if it is still in use at the next change."""
-        if answer := self._mined or self._answer():
-            return answer
-        assert self.incremental
-        tallies, read = self.incremental.tallies, self.incremental.closed_sets
-        answer = Answer(
-            tallies.threshold, tallies.maximal, read, self._thresholds.top_k, self._limits
+        return (
+            expand(self.incremental.closed_sets(), self._limits)
+            if self.incremental
+            else self._mined
         )
-        self._answer = weakref.ref(answer)
-        return answer
+
+    def totals(self) -> tuple[int, Maximal | int]:
+        """Give the number of maximal sets, and that of frequent sets or the means to count them."""
+        if self.incremental:
+            return self.incremental.tallies.maximal, self.incremental.maximal
+        return int(self._mined.closed.is_maximal.sum()), len(self._mined.frequent)
 
     @property
     def item_counts(self) -> Longs:
         return self.incremental.prefut.item_counts() if self.incremental else self._counts
 
     def insert(self, rows: Rows, replaces: Longs | None) -> Work:
-        work, start, count = self._begin(), 0, len(rows)
+        work, start, count, last_number = Work(), 0, len(rows), self.last_number
         is_young = self.transactions < min(8 * count, _YOUNG)
-        if count and (self.incremental or self._try_incremental(is_young)):
+        if count and (self.incremental or self._resume(is_young)):
             try:
                 while start < count:
                     start = self._step(rows, replaces, start, work)
                 return work
             except TooManySetsError:
-                start = count - (work.last_number + count - self.last_number)
+                start = self.last_number - last_number
         if count:
             history = self.history.appended(rows.span(start, count))
             if replaces is not None:
@@ -85,7 +85,7 @@ class Model:
 
     def move_to(self, history: History, gone: Rows) -> Work:
         """Go, in one step, to a history that lacks some transactions."""
-        work = self._begin()
+        work = Work()
         if self.incremental and len(gone) <= max(history.transactions, BLOCK):
             rescans = self.incremental.prefut.rescans
             with suppress(TooManySetsError):
@@ -98,12 +98,6 @@ class Model:
         self._jump_to(history, work)
         return work
 
-    def _begin(self) -> Work:
-        if answer := self._answer():
-            answer.read_now()
-            self._answer = lambda: None
-        return Work(self.last_number, [])
-
     def _step(self, rows: Rows, replaces: Longs | None, start: int, work: Work) -> int:
         """Take one block of the rows, or part of it. Give where the next begins."""
         live, count, transactions = self.incremental, len(rows), self.transactions
@@ -114,20 +108,20 @@ class Model:
         if count > 1:
             self._history.heartbeat()
             stop = min(count, start + live.block_length(transactions, replaces is not None))
-        block, peak, leaving = rows.span(start, stop), None, None
+        block, appended, leaving = rows.span(start, stop), None, None
 
         def with_block() -> History:
-            nonlocal peak
-            peak = peak or self.history.appended(block)
-            return peak
+            nonlocal appended
+            appended = appended or self.history.appended(block)
+            return appended
 
         if replaces is not None and (is_replacing := replaces[start:stop] > 0).any():
             leaving = with_block().read(replaces[start:stop][is_replacing]), is_replacing
         done, is_settled, looked = live.insert(
             block, leaving, transactions, self.last_number, with_block
         )
-        if peak and start + done == stop:
-            self.history = peak
+        if appended and start + done == stop:
+            self.history = appended
         else:
             self._append(block.span(0, done))
         if replaces is not None and leaving:
@@ -148,27 +142,32 @@ class Model:
             self.history = self.history
 
     def _jump_to(self, history: History, work: Work) -> None:
-        before = self.incremental.closed_sets() if self.incremental else self.answer.closed
-        may_fit = history.transactions > _YOUNG or self._limits.max_size
-        self.history, self.incremental = history, None
-        if not (may_fit and self._try_incremental(False)):
+        live, self.incremental, self.history = self.incremental, None, history
+        before = live.closed_sets() if live else self._mined.closed
+        may_fit = live and (history.transactions > _YOUNG or self._limits.max_size)
+        if not (may_fit and self._build(False)):
             self._mine_in_bulk()
-        work.jump = Jump(before.maximal(), self.answer.closed.maximal())
+        after = self.incremental.closed_sets() if self.incremental else self._mined.closed
+        work.jump = Jump(before.maximal(), after.maximal())
         work.rescans += 1
 
-    def _try_incremental(self, is_young: bool) -> bool:
-        if mined := self._mined:
-            most = MOST_NODES_WHILE_YOUNG // 2 if is_young else self._most_closed
-            if mined.is_raised or len(mined.closed.family) > most:
-                return False
-        try:
-            self.incremental = Incremental(self.history, self._thresholds, self._limits, is_young)
-        except TooManySetsError:
-            if mined and not is_young:
-                self._most_closed = len(mined.closed.family) * 3 // 4
+    def _resume(self, is_young: bool) -> bool:
+        """Go back from mining in bulk, if the trie may fit now. Failures wait ever longer."""
+        mined, self._wait = self._mined, self._wait - 1
+        is_too_large = is_young and 2 * len(mined.closed.family) > MOST_NODES_WHILE_YOUNG
+        if is_too_large or self._wait > 0 or mined.closures is None:
             return False
-        self._mined, self._most_closed = None, MOST_SETS
-        return True
+        if self._build(is_young, mined.min_count):
+            self._wait = self._longest_wait = 0
+        elif not is_young:
+            self._wait = self._longest_wait = min(2 * self._longest_wait + 2, _LONGEST_WAIT)
+        return self.incremental is not None
+
+    def _build(self, is_young: bool, level: int = 0) -> bool:
+        with suppress(TooManySetsError):
+            arguments = self.history, self._thresholds, self._limits, is_young, level
+            self.incremental, self._mined = Incremental(*arguments), _NO_ANSWER
+        return self.incremental is not None
 
     def _mine_in_bulk(self) -> None:
         history, thresholds, limits = self.history, self._thresholds, self._limits
@@ -178,13 +177,15 @@ class Model:
             roomy = Limits(max(DEFAULT_MAX_ITEMSETS, 4 * top_k), limits.max_size)
             if limits.max_size and limits.max_itemsets < roomy.max_itemsets:
                 # The search meets closed sets of every size, which can be far more than these.
-                min_count = Model(history, thresholds, roomy).answer.min_count
+                min_count = Model(history, thresholds, roomy).answer().min_count
             else:
                 min_count = find_threshold(history, counts, min_count, top_k, limits.max_size)
         mine = self._mine_within_size if limits.max_size else partial(mine_closed, history, counts)
         closed = mine(min_count, limits)
-        maximal = int(np.count_nonzero(closed.is_maximal))
-        self._mined = Answer(min_count, maximal, lambda: closed, top_k, limits, history)
+        if closed.min_count == min_count:
+            self._mined = expand(closed, limits)
+        else:
+            self._mined = list_from_history(closed, Rows.join(list(history)), min_count, limits)
 
     def _mine_within_size(self, min_count: int, limits: Limits) -> ClosedSets:
         """Under a size limit every frequent set of that size is closed, so closing saves little:

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.mining.answer import Answer
-from itemstream.mining.counting import count_sets, ranked, ranking
+from itemstream.mining.counting import count_sets
 from itemstream.mining.history.index import Query
 from itemstream.mining.history.item_counts import ItemCounts
 from itemstream.mining.history.segments import History
 from itemstream.mining.items import Numbering, RawItem, as_list, item_name
+from itemstream.mining.limits import Limits
 from itemstream.mining.listing import ABSENT, UNKNOWN, Listing
 from itemstream.mining.recount import recount
 from itemstream.mining.rows import Family, Floats, Longs, Rows
@@ -79,12 +80,8 @@ class CountableHistory:
         found = (self._numbering.find(names[each]) for each in used.tolist())
         numbers[used] = [-1 if number is None else number for number in found]
         is_known = sets.keep_items(numbers[sets.items] < 0).lengths == 0
-        if is_known.any():
-            known, items = sets.take(np.flatnonzero(is_known)), numbers[numbers >= 0]
-            rank_of = ranking(items)
-            wanted = Rows(known.offsets, rank_of[numbers[known.items]])
-            for rows in self._history:
-                counts[is_known] += count_sets(ranked(rows, rank_of), len(items), wanted)
+        known = sets.take(np.flatnonzero(is_known))
+        counts[is_known] = count_sets(self._history, Rows(known.offsets, numbers[known.items]))[0]
         return counts
 
     def recount(self, names: Sequence[str], sets: Rows, item_counts: Longs) -> tuple[Longs, Floats]:
@@ -108,22 +105,23 @@ class Snapshot:
         history: History,
         numbering: Numbering,
         item_counts: Longs,
-        max_size: int | None,
+        limits: Limits,
     ) -> None:
-        self._closed, (self._family, to_size, self._closures) = answer.closed, answer.frequent
+        self.min_count, self._closed, self._family, to_size, self._closures = answer
         self._names = numbering.names
         self._item_counts = np.append(item_counts, 0)  # The last stands for items never seen.
 
         self.history = CountableHistory(history, numbering)
         self.transactions = history.transactions
-        self.min_count = answer.min_count
-        self.max_size = max_size
+        self.max_size = limits.max_size
         self.maximal_min_count = self._closed.min_count
         self._is_longer = self._closed.family.sets.lengths > to_size
-        self.complete = not answer.is_raised and not self._is_longer.any()
+        self.complete = self._closures is not None and not self._is_longer.any()
         self.complete_to_size = None if self.complete else to_size
         # Under top-k, a list that leaves out only long sets that are not closed loses no count.
-        self.abridged = bool(answer.top_k and self.complete_to_size and not answer.is_raised)
+        self.abridged = bool(limits.top_k and self.complete_to_size) and (
+            self._closures is not None
+        )
         self.best_item: tuple[str, int] | None = None
         if best := int(item_counts.max(initial=0)):
             tied = np.flatnonzero(item_counts == best).tolist()

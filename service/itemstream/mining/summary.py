@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from itemstream.mining.answer import Answer
+from itemstream.mining.answer import Maximal
 from itemstream.mining.rows import Family
 from itemstream.mining.setcheck.f_list import Flips
 
@@ -31,7 +31,6 @@ class Jump(NamedTuple):
 class Work:
     """What a model did for one change. A jump comes after all flips."""
 
-    last_number: int = 0  # Before the change.
     flips: list[Flips] = field(default_factory=list)
     jump: Jump | None = None
     rescans: int = 0
@@ -46,17 +45,15 @@ class Summary:
     transactions: int
     work: Work
     stepped: bool  # False if transactions were taken in bulk, hiding flips among them.
-    _answer: Answer | None = None
+    maximal: int = 0
+    _frequent: Maximal | int = 0
     _names: Sequence[str] = ()
     _shift: int = 0
 
-    @property
+    @cached_property
     def frequent(self) -> int:
-        return len(self._answer.frequent.family) if self._answer else 0
-
-    @property
-    def maximal(self) -> int:
-        return self._answer.maximal_count if self._answer else 0
+        known = self._frequent
+        return known if isinstance(known, int) else known.count_frequent()
 
     @property
     def rescanned(self) -> bool:

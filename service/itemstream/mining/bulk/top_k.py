@@ -34,7 +34,7 @@ def find_threshold(
         closed, _ = search_closed(rows, len(items), _LEAST_SIZE, budget, history.heartbeat)
         return closed, budget.threshold
 
-    if max_size is None:  # One set fewer fits from just above the last one's count.
+    if max_size is None:  # The lowest count at which k - 1 sets fit is one above the kth set's.
         return search(floor + 1, top_k - 1)[1] - 1
     sets, reached = 2 * top_k, floor + 1
     while max_size >= _LEAST_SIZE and reached > floor:

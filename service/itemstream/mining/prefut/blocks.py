@@ -69,7 +69,7 @@ def walk(trie: Trie, counts_nodes: bool, counts_border: bool) -> None:
             store(path, node.size, holders)
             gained, lost = holders & gains, holders & losses
             gain, loss = count_bits(gained), count_bits(lost) if any_bits(lost) else 0
-            node.count += gain * counts_nodes
+            node.count += gain * counts_nodes  # Cases 1 to 6.
             entry, found = touched[index(found)], found + 1
             entry.node, entry.gain, entry.loss, entry.has_leaves = (
                 at,

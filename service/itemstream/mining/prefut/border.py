@@ -24,7 +24,7 @@ def count_batch(trie: Trie, offsets: Longs, items: Ints, large: int) -> tuple[bo
     rescan may be needed."""
     has_new_item = count_items(trie, items) >= large
     signs = np.ones(len(offsets) - 1, np.int8)
-    is_safe = trie.c + len(signs) <= safety_number(trie, large)
+    is_safe = trie.c + len(signs) <= safety_number(trie, large)  # The paper's t + c <= f.
     if is_safe:
         wait(trie, offsets, items, signs)
     else:
@@ -45,11 +45,18 @@ def count_batch(trie: Trie, offsets: Longs, items: Ints, large: int) -> tuple[bo
 
 @kernel
 def discount_batch(trie: Trie, offsets: Longs, items: Ints) -> None:
-    """Take at most a block of transactions out of the border, and list the nodes that they hold."""
-    look(trie)
+    """Take at most a block of transactions out of the border, and list the nodes that they hold.
+    A few wait for the next look. For many, a second walk would cost more than that saves."""
     for item in items:
         trie.item_counts[np.uint64(item)] -= 1
-    _count_in_border(trie, offsets, items, np.full(len(offsets) - 1, -1, np.int8))
+    signs = np.full(len(offsets) - 1, -1, np.int8)
+    if 4 * len(signs) >= BLOCK:
+        look(trie)
+        _count_in_border(trie, offsets, items, signs)
+    else:
+        wait(trie, offsets, items, signs)
+        load_block(trie, offsets, items, signs)
+        walk(trie, False, False)
 
 
 @kernel

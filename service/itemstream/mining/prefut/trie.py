@@ -37,7 +37,8 @@ class Trie(Struct):
         is_extended="?",
     )
     size = 0
-    links = records(rank="i4", subset="i4", owner="i4", next="i4")  # Owner less rank is subset.
+    # `subset` is the node `owner` without the item `rank`.
+    links = records(rank="i4", subset="i4", owner="i4", next="i4")
     link_count = 0
     supersets = EMPTY_TABLE  # From a node and a rank to the extended node that has both.
     superset_count = 0

@@ -8,7 +8,7 @@ The paper's nine cases class a set as large, pre-large or small, in history and 
     8-9  small, and not large in the batch: it cannot be large
 
 As printed, the algorithm forgets the sets of cases 7 and 8 and so loses frequent ones. Here the
-negative border (Thomas et al.) keeps their counts.
+negative border (Thomas et al.) keeps their counts, in place of marking sets to be rescanned.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from itemstream.mining.bitmaps import BLOCK
-from itemstream.mining.counting import count_extensions
+from itemstream.mining.counting import count_sets
 from itemstream.mining.history.segments import History
 from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits, TooManySetsError
@@ -50,7 +50,7 @@ class TrieState(NamedTuple):
 
 
 class PreFut:
-    """Owns the trie. `border.count_batch` counts in it, and says when to call `cover`."""
+    """Owns the trie. `border.count_batch` counts in it, and says if a rescan may be needed."""
 
     def __init__(self, thresholds: Thresholds, limits: Limits, history: History) -> None:
         self._thresholds, self._limits = thresholds, limits
@@ -70,7 +70,7 @@ class PreFut:
             nodes = min(limits.max_nodes, MOST_NODES_WHILE_YOUNG) if is_young else limits.max_nodes
             _set_limits(self.trie, nodes, 16 * nodes if is_young else limits.max_border)
 
-    def cover(self, history: History, large: int, batch: int = BLOCK) -> None:
+    def rescan_if_needed(self, history: History, large: int, batch: int = BLOCK) -> None:
         """Look at the border, and rescan if a set there has the count `large` (case 7), or if a
         leaf has become a generator."""
         trie, lower = self.trie, self._thresholds.lower_count(large, history.transactions, batch)
@@ -145,7 +145,7 @@ class PreFut:
             candidates.promote_border(trie, before.nodes + 1, before.nodes + 1 + len(items), lower)
         while len(makers) or self._checked_state().to_extend:
             history.heartbeat()
-            counts = count_extensions(rows(), sets, added)
+            counts = count_sets(rows(), sets, added)[1]
             # Pre-large sets must not crowd out the large ones.
             frequent = np.count_nonzero(counts >= large)
             if np.count_nonzero(counts >= lower) > 2 * frequent + 500:

@@ -18,12 +18,12 @@ def enter(lattice: Lattice, trie: Trie, member: int, count: int) -> None:
     """Give a node of the trie its closure. Those with higher counts must have theirs."""
     members, links, nodes = trie.nodes, trie.links, lattice.nodes
     own = members[member]
-    if own.closure and not nodes[own.closure].is_doubtful:
+    if own.closure and not nodes[own.closure].is_stale:
         return
     if len(lattice.itemset) < trie.rank_end:
         lattice.itemset = grown(lattice.itemset, trie.rank_end)
     itemset = lattice.itemset[: own.size]
-    is_plain = own.closure == 0
+    is_own_closure = own.closure == 0
     for place in range(own.size):
         step = links[own.links + place]
         itemset[place] = step.rank
@@ -31,13 +31,13 @@ def enter(lattice: Lattice, trie: Trie, member: int, count: int) -> None:
             continue
         closure = members[step.subset].closure
         subset = nodes[closure]
-        is_plain &= subset.size == own.size - 1 and subset.count > count
+        is_own_closure &= subset.size == own.size - 1 and subset.count > count
         if subset.count == count and not own.closure:
             for rank in lattice.ranks[subset.start : subset.start + subset.size]:
                 if rank == step.rank:
                     own.closure = closure
                     return
-    if is_plain:
+    if is_own_closure:
         index = add_node(lattice, itemset, count)
         own.closure = index
         link_to_immediate_subsets(lattice, trie, index, member)
@@ -87,7 +87,7 @@ def _close(lattice: Lattice, trie: Trie, own: int, count: int) -> int:
     if is_new:
         index = add_node(lattice, itemset[:size], count)
     nodes = lattice.nodes
-    nodes[index].is_doubtful = False
+    nodes[index].is_stale = False
     for member in found:
         closure = wide(members[member].closure)
         if closure == 0 or nodes[closure].count == count:
@@ -153,7 +153,7 @@ def lower_level(lattice: Lattice, trie: Trie, level: int) -> tuple[Longs, Longs]
     found, counts = np.empty(trie.size, np.int64), np.empty(trie.size, np.int64)
     for index in range(1, trie.size):
         member = members[index]
-        if member.count >= level and (not member.closure or nodes[member.closure].is_doubtful):
+        if member.count >= level and (not member.closure or nodes[member.closure].is_stale):
             found[size], counts[size], size = index, member.count, size + 1
     return found[:size], counts[:size]
 

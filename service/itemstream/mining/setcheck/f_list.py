@@ -31,9 +31,9 @@ class Flips:
 
 
 @kernel
-def settle(lattice: Lattice, trie: Trie, floor: int, most: int, at: int) -> bool:
+def settle(lattice: Lattice, trie: Trie, floor: int, ceiling: int, at: int) -> bool:
     """Move the threshold to `floor`, or to the count of the kth closed set if that is higher, and
-    update f_list. Give False if the threshold would leave the range from the level to `most`."""
+    update f_list. Give False if the threshold would leave the range from the level to `ceiling`."""
     while True:
         threshold, top_k = lattice.threshold, lattice.top_k
         if not top_k or threshold < floor:
@@ -47,7 +47,7 @@ def settle(lattice: Lattice, trie: Trie, floor: int, most: int, at: int) -> bool
         if wanted == threshold:
             update_f_list(lattice, trie, at)
             return True
-        if not lattice.level <= wanted <= most:
+        if not lattice.level <= wanted <= ceiling:
             return False
         lattice.threshold, nodes = wanted, lattice.nodes
         low, high = min(threshold, wanted), max(threshold, wanted)
@@ -86,7 +86,7 @@ def update_f_list(lattice: Lattice, trie: Trie, at: int) -> None:
             node.is_listed = is_maximal
             lattice.maximal += 1 if is_maximal else -1
         if not node.is_live:
-            node.size, node.successor, lattice.free_node = 0, lattice.free_node, index
+            node.size, node.next_free, lattice.free_node = 0, lattice.free_node, index
     lattice.changed_count = 0
 
 

@@ -26,9 +26,10 @@ class Lattice(Struct):
         checked="i8",  # The last transaction that it was checked against.
         visited="i8",
         block="i8",  # The last block that held it.
-        start="i8",  # Its ranks, the paper's bit pattern.
+        start="i8",  # Where its items lie in `ranks`.
         size="i4",
-        successor="i4",  # The closure of its generators after that transaction; the next free node.
+        successor="i4",  # The closure, after that transaction, of the generators that it holds.
+        next_free="i4",
         first_child="i4",
         first_parent="i4",
         frequent_parents="i4",
@@ -41,7 +42,7 @@ class Lattice(Struct):
         is_listed="?",  # In f_list.
         is_changed="?",
         is_summed="?",  # It takes the block's transactions in one sum.
-        is_doubtful="?",  # It fell below the level, where its closure may not be a node.
+        is_stale="?",  # It fell below the level, where its closure may not be a node.
     )
     size = 0
     free_node = 0
@@ -51,9 +52,9 @@ class Lattice(Struct):
         parent="i4",
         child="i4",
         next_child="i4",
-        last_child="i4",
+        previous_child="i4",
         next_parent="i4",
-        last_parent="i4",
+        previous_parent="i4",
     )
     edge_end = 0
     free_edge = 0
@@ -105,7 +106,7 @@ def current_count(lattice: Lattice, trie: Trie, index: int) -> int:
 def add_node(lattice: Lattice, itemset: Ints, count: int) -> int:
     index = lattice.free_node
     if index:
-        lattice.free_node = lattice.nodes[index].successor
+        lattice.free_node = lattice.nodes[index].next_free
     else:
         index, lattice.size = lattice.size, lattice.size + 1
         if lattice.size > len(lattice.nodes):
@@ -162,9 +163,9 @@ def link(lattice: Lattice, parent: int, child: int) -> None:
             lattice.edges = grown(lattice.edges, lattice.edge_end)
     edges, above, below = lattice.edges, lattice.nodes[parent], lattice.nodes[child]
     edge = edges[index]
-    edge.parent, edge.next_child, edge.last_child = parent, above.first_child, 0
-    edge.child, edge.next_parent, edge.last_parent = child, below.first_parent, 0
-    edges[above.first_child].last_child = edges[below.first_parent].last_parent = index
+    edge.parent, edge.next_child, edge.previous_child = parent, above.first_child, 0
+    edge.child, edge.next_parent, edge.previous_parent = child, below.first_parent, 0
+    edges[above.first_child].previous_child = edges[below.first_parent].previous_parent = index
     above.first_child = below.first_parent = index
     below.frequent_parents += above.is_frequent
     if above.is_frequent and below.frequent_parents == 1:
@@ -176,10 +177,10 @@ def _unlink(lattice: Lattice, index: int) -> None:
     edges = lattice.edges
     edge = edges[index]
     above, below = lattice.nodes[edge.parent], lattice.nodes[edge.child]
-    edges[edge.next_child].last_child = edge.last_child
-    edges[edge.last_child].next_child = edge.next_child
-    edges[edge.next_parent].last_parent = edge.last_parent
-    edges[edge.last_parent].next_parent = edge.next_parent
+    edges[edge.next_child].previous_child = edge.previous_child
+    edges[edge.previous_child].next_child = edge.next_child
+    edges[edge.next_parent].previous_parent = edge.previous_parent
+    edges[edge.previous_parent].next_parent = edge.next_parent
     if above.first_child == index:
         above.first_child = edge.next_child
     if below.first_parent == index:
@@ -211,7 +212,7 @@ def regrade(lattice: Lattice, index: int) -> None:
         while edge:
             child = wide(edges[edge].child)
             nodes[child].frequent_parents += change
-            if nodes[child].frequent_parents == is_frequent:
+            if nodes[child].frequent_parents == is_frequent:  # Its first came, or its last went.
                 _note_change(lattice, child)
             edge = edges[edge].next_child
 

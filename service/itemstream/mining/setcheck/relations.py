@@ -1,6 +1,8 @@
 """Checks one transaction against the nodes that it meets, and acts on their five relations.
 
-The trie leads it to them: it meets a node if it holds one of the node's generators.
+The trie leads it to them: it meets a node if it holds one of the node's generators. That leaves out
+case 5, and case 4-2, in which what the two share is within a child that is met in its turn. Only
+tracked items count as part of the transaction.
 """
 
 from enum import IntEnum
@@ -30,7 +32,7 @@ class Relation(IntEnum):
     EQUIVALENT = 0
     SUPERSET = 1
     SUBSET = 2
-    INTERSECTION = 3
+    INTERSECTION = 3  # Case 4-1.
     EMPTY = 4
 
 
@@ -142,7 +144,7 @@ def remove(lattice: Lattice, trie: Trie, held: Ints, scratch: Ints) -> int:
             if not node.is_summed:
                 node.margin -= node.count - member.stepped_count
                 node.count = member.stepped_count
-                node.is_doubtful = node.count < lattice.level and not trie.max_size
+                node.is_stale = node.count < lattice.level and not trie.max_size
                 if node.margin <= 0:
                     scratch[unsure], unsure = closure, unsure + 1
                 elif node.is_frequent and node.count <= lattice.threshold:

@@ -7,7 +7,7 @@ transactions in one sum, as nothing can tell the difference. The others are watc
 import numpy as np
 
 from itemstream.mining.bitmaps import WORDS, any_bits, count_bits, load, store
-from itemstream.mining.jit import kernel, lowest_bit, prefetch, wide
+from itemstream.mining.jit import kernel, popcount, prefetch, wide
 from itemstream.mining.prefut.blocks import (
     CAME,
     GAINS,
@@ -37,12 +37,12 @@ def step(
     signs: Signs,
     floors: Longs,
     at: int,
-    most: int,
+    ceiling: int,
 ) -> tuple[int, bool]:
     """The trie has counted the rows that come, and none that go. After a row whose floor is not 0,
     the threshold is settled. `at` numbers the transaction before the block.
 
-    It stops early if the threshold would pass `most` or fall below the level. It gives the rows
+    It stops early if the threshold would pass `ceiling` or fall below the level. It gives the rows
     that were taken, and False if it stopped. The trie then has counted just those.
     """
     load_block(trie, offsets, items, signs)
@@ -50,7 +50,7 @@ def step(
     if not is_walked:
         walk(trie, False, False)
     _place_new_members(lattice, trie, is_walked)
-    watched, summed = _watch(lattice, trie, most)
+    watched, summed = _watch(lattice, trie, ceiling)
     ends, held = _by_row(trie, watched, len(signs))
     scratch, masks = np.empty(len(watched) + 1, np.int32), trie.masks
     done, is_settled = wide(0), True
@@ -65,8 +65,8 @@ def step(
         elif len(own):
             leaving = remove(lattice, trie, own, scratch)
         if floors[done]:
-            is_settled = settle(lattice, trie, floors[done], most, at)
-        # Only now, since a threshold that falls would have them back.
+            is_settled = settle(lattice, trie, floors[done], ceiling, at)
+        # Sets below the level go only after settling: if the threshold falls, they are needed.
         for place in range(leaving * is_settled):
             leave(lattice, trie, wide(scratch[place]))
         done += 1
@@ -110,7 +110,7 @@ def follow_threshold(lattice: Lattice, trie: Trie, has_fallen_nodes: bool) -> No
 
 
 @kernel
-def _place_new_members(lattice: Lattice, trie: Trie, is_untouched: bool) -> None:
+def _place_new_members(lattice: Lattice, trie: Trie, adds_to_touched: bool) -> None:
     """A rescan adds sets that the block makes generators. Until then, they share a closure."""
     members, links, bitmaps = trie.nodes, trie.links, trie.bitmaps
     for index in range(lattice.placed, trie.size):
@@ -120,7 +120,7 @@ def _place_new_members(lattice: Lattice, trie: Trie, is_untouched: bool) -> None
         gain = count_bits(holders)
         if member.count - gain >= lattice.level:
             enter(lattice, trie, index, member.count - gain)
-        if gain and is_untouched:
+        if gain and adds_to_touched:
             entry = trie.touched[trie.touched_count]
             entry.node, entry.gain, entry.loss = index, gain, 0
             trie.touched_count += 1
@@ -128,7 +128,7 @@ def _place_new_members(lattice: Lattice, trie: Trie, is_untouched: bool) -> None
 
 
 @kernel
-def _watch(lattice: Lattice, trie: Trie, most: int) -> tuple[Ints, Ints]:
+def _watch(lattice: Lattice, trie: Trie, ceiling: int) -> tuple[Ints, Ints]:
     """Give the trie's nodes that must be followed row by row, and the lattice's that need not."""
     index, members, nodes, ranks = np.uint64, trie.nodes, lattice.nodes, lattice.ranks
     touched, found = trie.touched, trie.touched_count
@@ -150,7 +150,7 @@ def _watch(lattice: Lattice, trie: Trie, most: int) -> tuple[Ints, Ints]:
                 if node.size > member.size:
                     holders = holders_of(bitmaps, ranks, node.start, wide(node.size))
                     node.gain, node.loss = count_bits(holders & gains), count_bits(holders & losses)
-                node.is_summed = (node.count - node.loss > most) & (node.margin > node.loss)
+                node.is_summed = (node.count - node.loss > ceiling) & (node.margin > node.loss)
                 summed[index(summed_end)] = member.closure
                 summed_end += node.is_summed
             # A transaction that holds a generator and not its closure will split that.
@@ -178,8 +178,8 @@ def _by_row(trie: Trie, watched: Ints, rows: int) -> tuple[Longs, Ints]:
         for word in range(WORDS):
             used |= wide(words[word] != 0) << word
         while used:
-            word = lowest_bit(used)
-            row = word << 6 | lowest_bit(words[index(word)])
+            word = _lowest_bit(used)
+            row = word << 6 | _lowest_bit(words[index(word)])
             words[index(word)] &= words[index(word)] - 1
             used ^= wide(words[index(word)] == 0) << word
             hits[index(total)], total = row << 32 | node, total + 1
@@ -192,6 +192,11 @@ def _by_row(trie: Trie, watched: Ints, rows: int) -> tuple[Longs, Ints]:
         held[index(ends[after])] = hit & 0xFFFFFFFF
         ends[after] += 1
     return ends, held
+
+
+@kernel
+def _lowest_bit(word: int) -> int:
+    return popcount(~word & (word - 1))
 
 
 @kernel
@@ -212,7 +217,7 @@ def _uncount(trie: Trie, offsets: Longs, items: Ints, signs: Signs, done: int) -
     gone, masks, counts = np.zeros(len(signs), np.int8), trie.masks, trie.item_counts
     any_gone = False
     for row in range(len(signs)):
-        if (signs[row] < 0) == (row < done):
+        if (signs[row] < 0) == (row < done):  # A removal that was made, or an insert that was not.
             gone[row], any_gone = -1, True
             for place in range(offsets[row], offsets[row + 1]):
                 counts[items[place]] -= 1
