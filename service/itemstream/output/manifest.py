@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from itemstream.mining.crowd import find_crowd
 from itemstream.mining.listing import YES
 from itemstream.output.item_names import ItemNames
 from itemstream.output.labels import SEPARATOR, item_label, shortened
@@ -104,6 +103,8 @@ def build_manifest(
 
 
 def crowd_of(snapshot: "Snapshot", top_k: int | None, names: Mapping[str, str]) -> Crowd | None:
+    from itemstream.mining.crowd import find_crowd  # It loads Numba, which `show` must not.
+
     if (found := find_crowd(snapshot, top_k)) is None:
         return None
     labels = ItemNames(found.items[:_CROWD_LABELS], names).labels
