@@ -10,7 +10,7 @@ import numpy as np
 from itemstream.mining.counting import list_holders, ranked, ranking
 from itemstream.mining.jit import kernel
 from itemstream.mining.limits import Limits
-from itemstream.mining.rows import ClosedSets, Family, Longs, Rows
+from itemstream.mining.rows import ClosedSets, Family, Flags, Longs, Rows
 from itemstream.mining.setcheck.f_list import Flips
 from itemstream.mining.structs import grown
 
@@ -45,35 +45,40 @@ class Maximal(NamedTuple):
             keys = [frozenset(one.tolist()) for one in np.split(sets.items, sets.offsets[1:-1])]
             times, rows = Counter(keys), dict(zip(keys, range(len(sets)), strict=False))
             sets = sets.take(np.array([rows[key] for key in rows if times[key] % 2], np.int64))
-        return len(_subsets(sets, 1, int(sets.lengths.max(initial=0)), self.limits)[0])
+        return len(_subsets(Rows(sets.offsets, 2 * sets.items), 1, sets, self.limits)[0])
 
 
-def expand(closed: ClosedSets, limits: Limits) -> Answer:
-    """A set's count is that of the commonest closed set that holds it."""
+def expand(closed: ClosedSets, limits: Limits, is_essential: Flags | bool = False) -> Answer:
+    """A set's count is that of the commonest closed set that holds it, which is its closure.
+
+    An item of a closed set is essential if all sets with that closure have it. Flagging those
+    spares the search the closed set's other subsets.
+    """
     family, order = closed.family, np.argsort(-closed.family.counts)
-    longest = int(family.sets.lengths.max(initial=0))
-    sets, _, first, size = _subsets(family.sets.take(order), 1, longest, limits)
+    rows = Rows(family.sets.offsets, 2 * family.sets.items + is_essential).take(order)
+    sets, _, first, size = _subsets(rows, 1, family.sets, limits)
     closures = order[first]
     return Answer(closed.min_count, closed, Family(sets, family.counts[closures]), size, closures)
 
 
 def list_from_history(closed: ClosedSets, rows: Rows, min_count: int, limits: Limits) -> Answer:
     """Closed sets that stop at a higher count than `min_count` cannot give the frequent ones."""
-    longest = int(closed.family.sets.lengths.max(initial=0))
-    sets, counts, _, size = _subsets(rows, min_count, longest, limits)
+    rows = Rows(rows.offsets, 2 * rows.items)
+    sets, counts, _, size = _subsets(rows, min_count, closed.family.sets, limits)
     return Answer(min_count, closed, Family(sets, counts), size, None)
 
 
-def _subsets(
-    rows: Rows, least: int, longest: int, limits: Limits
-) -> tuple[Rows, Longs, Longs, int]:
+def _subsets(rows: Rows, least: int, known: Rows, limits: Limits) -> tuple[Rows, Longs, Longs, int]:
     """Give the sets that lie in `least` rows, up to the largest size that fits whole, with how many
-    rows hold each, and the first. One of them is known to have `longest` items."""
-    items = np.flatnonzero(np.bincount(rows.items) >= least).astype(np.int32)
-    rows, most = ranked(rows, ranking(items)), limits.max_rows(len(items))
+    rows hold each, and the first. Items are doubled in `rows`, plus 1 if they are essential. The
+    `known` sets are frequent, so their subsets must fit too."""
+    is_common = np.bincount(rows.items >> 1) >= least
+    items = np.flatnonzero(is_common).astype(np.int32)
+    rows = ranked(rows, ranking(np.flatnonzero(is_common.repeat(2)).astype(np.int32)))
+    most, longest = limits.max_rows(len(items)), int(known.lengths.max(initial=0))
     within_longest = accumulate(comb(longest, size) for size in range(1, 64))
     size = min(sum(1 for _ in takewhile(most.__ge__, within_longest)), limits.max_size or 64)
-    starts, holders = list_holders(rows.offsets, rows.items, len(items))
+    starts, holders = list_holders(rows.offsets, rows.items, 2 * len(items))
     offsets, rising = list_holders(starts, holders.astype(np.int32), len(rows))
     found, members, size = _find_subsets(offsets, rising, len(items), least, most, size)
     kept = np.argsort(found[:, _SIZE].astype(np.uint8), kind="stable")
@@ -107,9 +112,11 @@ def _find_subsets(
         for each in range(stop - 1, start - 1, -1):
             row = rests[index(each)] >> 32
             for place in range(index(rests[index(each)] & 0xFFFFFFFF), index(offsets[row + 1])):
-                item = met[index(distinct)] = items[place]
+                item = met[index(distinct)] = items[place] >> 1
                 distinct += holders[index(item)] == 0
                 holders[index(item)], places[index(item)] = holders[index(item)] + 1, row
+                if items[place] & 1:
+                    break
         filled = found[4 * sets - 4 + _END]
         if len(found) < 4 * (sets + distinct) or len(members) < filled + size * distinct:
             found = grown(found, 4 * (sets + distinct))
@@ -138,8 +145,10 @@ def _find_subsets(
         for each in range(start, stop):
             row = rests[index(each)] >> 32
             for place in range(index(rests[index(each)] & 0xFFFFFFFF), index(offsets[row + 1])):
-                to = places[index(items[place])]
+                to = places[index(items[place] >> 1)]
                 if to >= 0:
                     rests[index(to)] = row << 32 | np.int64(place) + 1
-                    places[index(items[place])] = to + 1
+                    places[index(items[place] >> 1)] = to + 1
+                if items[place] & 1:
+                    break
     return found[: 4 * sets].reshape(sets, 4), members[: found[4 * sets - 4 + _END]], max_size

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.mining.answer import Maximal
+from itemstream.mining.answer import Answer, Maximal, expand
 from itemstream.mining.bitmaps import BLOCK
 from itemstream.mining.bulk.top_k import estimate
 from itemstream.mining.history.segments import History
@@ -50,7 +50,7 @@ class Incremental:
         self.prefut = PreFut(thresholds, limits, history)
         self.prefut.set_young(is_young)
         self.journal: list[Flips] = []
-        self.maximal = Maximal(Rows.join([]), (), limits)
+        self.maximal, self._flipped = Maximal(Rows.join([]), (), limits), 0
         self._floor, self._same_floor = 0, range(0)  # The numbers of transactions that give it.
         floor = thresholds.min_count(history.transactions)
         if thresholds.top_k and not level:
@@ -126,6 +126,10 @@ class Incremental:
         self._take_stock(True)
         self._evict(history.transactions, 1)
 
+    def answer(self) -> Answer:
+        is_essential = f_list.essential_items(self._lattice, self.prefut.trie)
+        return expand(self.closed_sets(), self._limits, is_essential)
+
     def closed_sets(self) -> ClosedSets:
         offsets, items, counts, listed = f_list.closed_sets(self._lattice, self.prefut.trie)
         return ClosedSets(Family(Rows(offsets, items), counts), listed, self.tallies.threshold)
@@ -168,8 +172,9 @@ class Incremental:
         if tallies.flips:
             self.journal.append(flips := Flips.take(self._lattice))
             earlier, since = self.maximal.earlier, (*self.maximal.flips, flips)
-            if len(since) > _MOST_FLIPS or 8 * tallies.flips > tallies.maximal:
-                earlier, since = self.closed_sets().maximal().sets, ()
+            self._flipped += tallies.flips
+            if len(since) > _MOST_FLIPS or self._flipped > 2 * tallies.maximal:
+                earlier, since, self._flipped = self.closed_sets().maximal().sets, (), 0
             self.maximal = Maximal(earlier, since, limits)
         sets = tallies.frequent if limits.max_size else tallies.closed
         if is_settled and (sets > limits.max_itemsets or tallies.closed_items > limits.max_items):

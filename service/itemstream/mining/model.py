@@ -22,8 +22,7 @@ from itemstream.mining.thresholds import DEFAULT_MAX_ITEMSETS, Thresholds
 _YOUNG = 8 * BLOCK
 _MOST_UNWRITTEN = 256  # Batches.
 _LONGEST_WAIT = 32  # Updates between tries at a trie that did not fit.
-_NO_SETS = Family(Rows.join([]), np.zeros(0, np.int64))
-_NO_ANSWER = Answer(0, ClosedSets(_NO_SETS, np.zeros(0, np.bool_), 0), _NO_SETS, 0, None)
+_NO_SETS = ClosedSets(Family(Rows.join([]), np.zeros(0, np.int64)), np.zeros(0, np.bool_), 0)
 
 
 class Model:
@@ -33,7 +32,8 @@ class Model:
         self.last_number = history.last_number
         self._unwritten: list[Rows] = []  # Appending each small batch would cost more than it does.
         self.incremental: Incremental | None = None
-        self._mined = _NO_ANSWER  # The answer while there is no `incremental`.
+        self._mined = _NO_SETS  # While there is no `incremental`.
+        self._raised: Answer | None = None  # The answer, if those had to stop at a higher count.
         self._wait = self._longest_wait = 0
         if not self._build(history.transactions <= _YOUNG):
             self._mine_in_bulk()
@@ -50,17 +50,16 @@ class Model:
         self.transactions, self.last_number = history.transactions, history.last_number
 
     def answer(self) -> Answer:
-        return (
-            expand(self.incremental.closed_sets(), self._limits)
-            if self.incremental
-            else self._mined
-        )
+        if self.incremental:
+            return self.incremental.answer()
+        return self._raised or expand(self._mined, self._limits)
 
     def totals(self) -> tuple[int, Maximal | int]:
         """Give the number of maximal sets, and that of frequent sets or the means to count them."""
         if self.incremental:
             return self.incremental.tallies.maximal, self.incremental.maximal
-        return int(self._mined.closed.is_maximal.sum()), len(self._mined.frequent)
+        sets, raised = self._mined.maximal().sets, self._raised
+        return len(sets), len(raised.frequent) if raised else Maximal(sets, (), self._limits)
 
     @property
     def item_counts(self) -> Longs:
@@ -143,19 +142,19 @@ class Model:
 
     def _jump_to(self, history: History, work: Work) -> None:
         live, self.incremental, self.history = self.incremental, None, history
-        before = live.closed_sets() if live else self._mined.closed
+        before = live.closed_sets() if live else self._mined
         may_fit = live and (history.transactions > _YOUNG or self._limits.max_size)
         if not (may_fit and self._build(False)):
             self._mine_in_bulk()
-        after = self.incremental.closed_sets() if self.incremental else self._mined.closed
+        after = self.incremental.closed_sets() if self.incremental else self._mined
         work.jump = Jump(before.maximal(), after.maximal())
         work.rescans += 1
 
     def _resume(self, is_young: bool) -> bool:
         """Go back from mining in bulk, if the trie may fit now. Failures wait ever longer."""
         mined, self._wait = self._mined, self._wait - 1
-        is_too_large = is_young and 2 * len(mined.closed.family) > MOST_NODES_WHILE_YOUNG
-        if is_too_large or self._wait > 0 or mined.closures is None:
+        is_too_large = is_young and 2 * len(mined.family) > MOST_NODES_WHILE_YOUNG
+        if is_too_large or self._wait > 0 or self._raised:
             return False
         if self._build(is_young, mined.min_count):
             self._wait = self._longest_wait = 0
@@ -166,7 +165,7 @@ class Model:
     def _build(self, is_young: bool, level: int = 0) -> bool:
         with suppress(TooManySetsError):
             arguments = self.history, self._thresholds, self._limits, is_young, level
-            self.incremental, self._mined = Incremental(*arguments), _NO_ANSWER
+            self.incremental, self._mined = Incremental(*arguments), _NO_SETS
         return self.incremental is not None
 
     def _mine_in_bulk(self) -> None:
@@ -182,10 +181,9 @@ class Model:
                 min_count = find_threshold(history, counts, min_count, top_k, limits.max_size)
         mine = self._mine_within_size if limits.max_size else partial(mine_closed, history, counts)
         closed = mine(min_count, limits)
-        if closed.min_count == min_count:
-            self._mined = expand(closed, limits)
-        else:
-            self._mined = list_from_history(closed, Rows.join(list(history)), min_count, limits)
+        self._mined, self._raised = closed, None
+        if closed.min_count > min_count:
+            self._raised = list_from_history(closed, Rows.join(list(history)), min_count, limits)
 
     def _mine_within_size(self, min_count: int, limits: Limits) -> ClosedSets:
         """Under a size limit every frequent set of that size is closed, so closing saves little:

@@ -117,6 +117,27 @@ def _take_flips(lattice: Lattice) -> tuple[Any, Ints]:
 
 
 @kernel
+def essential_items(lattice: Lattice, trie: Trie) -> Flags:
+    """Flag, among the items of `closed_sets`, those that are in every generator of their set."""
+    flags, marks, end = np.full(lattice.rank_end, trie.max_size == 0), trie.ranks, 0
+    for member in trie.nodes[1 : trie.size]:
+        node = lattice.nodes[np.uint64(member.closure)]
+        if node.size > member.size and node.grade:
+            links = trie.links[member.links : member.links + member.size]
+            for link in links:
+                marks[link.rank].is_marked = True
+            for place in range(node.start, node.start + node.size):
+                flags[place] &= marks[lattice.ranks[place]].is_marked
+            for link in links:
+                marks[link.rank].is_marked = False
+    kept = np.empty(len(flags), np.bool_)
+    for node in lattice.nodes[1 : lattice.size]:
+        for place in range(node.start, node.start + node.size * (node.grade > 0)):
+            kept[end], end = flags[place], end + 1
+    return kept[:end]
+
+
+@kernel
 def closed_sets(lattice: Lattice, trie: Trie) -> tuple[Longs, Ints, Longs, Flags]:
     """Give the frequent closed sets as rows of items, their counts, and which are in f_list."""
     offsets, items = np.zeros(lattice.size, np.int64), np.empty(lattice.rank_end, np.int32)
