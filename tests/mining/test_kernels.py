@@ -10,7 +10,6 @@ from itemstream.mining import counting
 from itemstream.mining.bulk import closed
 from itemstream.mining.history import segments
 from itemstream.mining.history.segments import History
-from itemstream.mining.limits import Limits
 from itemstream.mining.rows import Rows
 from tests.mining.plain import ITEMS, holders, rows_of
 from tests.support import oracle
@@ -73,19 +72,17 @@ def test_the_closed_search_finds_the_lowest_threshold_that_fits(
 ):
     monkeypatch.setattr(closed, "_is_dense", lambda *_: way == "all rows at once")
     monkeypatch.setattr(closed, "_LONG_ROW", 0 if way == "from above" else 1000)
-    room = closed.Budget(3, budget, Limits(budget))
-    found, best_superset = closed.search_closed(rows_of(lists), 40, min_size, room)
+    items = np.arange(40, dtype=np.int32)
+    found = closed.search_closed(rows_of(lists), items, 3, min_size, budget, 10**6)
 
     def long(sets):
         return {each: count for each, count in sets.items() if len(each) >= min_size}
 
     counts = sorted(long(oracle.closed(oracle.frequent(lists, 3))).values(), reverse=True)
-    assert room.threshold == (counts[budget] + 1 if len(counts) > budget else 3)
-    frequent = oracle.frequent(lists, room.threshold)
-    assert found.named(ITEMS) == long(oracle.closed(frequent))
-    assert found.where(best_superset < room.threshold).named(ITEMS) == long(
-        oracle.maximal(frequent)
-    )
+    assert found.min_count == (counts[budget] + 1 if len(counts) > budget else 3)
+    frequent = oracle.frequent(lists, found.min_count)
+    assert found.family.named(ITEMS) == long(oracle.closed(frequent))
+    assert found.maximal().named(ITEMS) == long(oracle.maximal(frequent))
 
 
 UNREACHED = """

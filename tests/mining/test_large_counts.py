@@ -7,9 +7,6 @@ from numba import njit
 
 from itemstream import Miner
 from itemstream.mining.batch import Batch
-from itemstream.mining.bulk import closed_kernels
-from itemstream.mining.bulk.closed import Budget
-from itemstream.mining.limits import Limits
 from itemstream.mining.prefut.pairs import set_pair_level
 from itemstream.mining.thresholds import Thresholds
 
@@ -70,10 +67,3 @@ def test_transactions_numbered_past_32_bits_are_replaced_and_restored():
 
 def test_a_minimum_count_may_pass_32_bits():
     assert Miner(min_count=TIMES).snapshot().min_count == TIMES
-
-
-def test_the_closed_sets_threshold_rises_past_32_bits():
-    budget, counts = Budget(1, 2, Limits(2)), TIMES * np.array([3, 1, 4, 2])
-    for count in counts:
-        closed_kernels.admit(budget.tally, budget.heap, count, 1)
-    assert budget.threshold == 2 * TIMES + 1

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import itemstream
-from itemstream.mining.snapshot import CountableHistory
+from itemstream.mining.history.segments import History
 from itemstream.output.notices import warnings
 from tests.support import datasets
 from tests.support.reports import crowded, report_of, variations
@@ -54,7 +54,7 @@ def test_ordinary_data_has_no_crowd(name):
 
 def test_a_shop_whose_sets_are_near_chance_is_cleared_without_reading_history(monkeypatch):
     snapshot = snapshot_of(datasets.fimi("retail"))
-    monkeypatch.delattr(CountableHistory, "holding")
+    monkeypatch.delattr(History, "holding")
     assert snapshot.crowd is None
 
 

@@ -27,8 +27,7 @@ def find_crowd(snapshot: Snapshot, top_k: int | None) -> Crowd | None:
         return None
     sets, counts, known = listing.rows.take(top), listing.counts[top], snapshot.item_counts()
     uses, starts = np.bincount(sets.items)[sets.items], sets.offsets[:-1]
-    numbers = np.array([known.numbering.find(name) for name in listing.names], np.int32)
-    sets = Rows(sets.offsets, numbers[sets.items])
+    sets, history = snapshot.recorded.numbered(listing.names, sets), snapshot.recorded.history
 
     # A crowd's sets are made of the most used items, and are far commoner than chance.
     depth = np.minimum.reduceat(uses, starts)
@@ -37,14 +36,14 @@ def find_crowd(snapshot: Snapshot, top_k: int | None) -> Crowd | None:
     if np.median(surprise) < 1:
         return None
     telling = np.where(depth >= np.median(depth), surprise, -np.inf).argmax(0, keepdims=True)
-    holders = snapshot.history.holding(sets.take(telling))
+    holders = Rows.join(list(history.holding(sets.take(telling))))
     shared = np.flatnonzero(2 * np.bincount(holders.items) > len(holders)).astype(np.int32)
     if len(shared) < _LEAST_SHARED:
         return None
 
     # A basket with over half of the items holds one of these pairs, or the odd item.
     pairs = Rows(np.append(np.arange(0, len(shared), 2), len(shared)), shared)
-    near = snapshot.history.holding(pairs)
+    near = Rows.join(list(history.holding(pairs)))
     common = ranked(near, ranking(shared)).lengths
     alike = near.take(np.flatnonzero(2 * common > near.lengths + len(shared) - common))
     owed = count_sets([alike], sets)[0]

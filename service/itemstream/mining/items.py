@@ -2,9 +2,10 @@
 
 import sys
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, chain
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,6 +98,27 @@ class Numbering(dict[RawItem, bytes]):
             rows = [as_list(row) for row in rows]
         offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64, len(rows) + 1)
         return offsets, self.numbers(chain.from_iterable(rows))
+
+
+class ItemCounts(NamedTuple):
+    """Every item of a snapshot with its count, frequent or not. Any thread may read it."""
+
+    numbering: Numbering  # Later snapshots share it, and add items that this one lacks.
+    counts: NDArray[np.int64]
+
+    @property
+    def codes(self) -> Sequence[str]:
+        """The items by number. An index of them stays good while it is the same list."""
+        return self.numbering.names
+
+    def present(self) -> NDArray[np.int64]:
+        """Give the numbers of the items that are in any transaction."""
+        return np.flatnonzero(self.counts)
+
+    def count_of(self, code: str) -> int:
+        number = self.numbering.find(code)
+        is_known = number is not None and 0 <= number < len(self.counts)
+        return int(self.counts[number]) if is_known else 0
 
 
 def _pack(number: int) -> bytes:

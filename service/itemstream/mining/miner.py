@@ -76,30 +76,18 @@ class Miner:
         self._limits = Limits(max_itemsets, max_size, self._thresholds.top_k)
         self._numbering, self._review_numbering_at = IndexedNumbering(), _SPARE_NAMES
         folder = None if directory is None else Path(directory)
-        self._recorded = History(folder, heartbeat or (lambda: None))  # Used while deferred.
-        self._model: Model | None = None
+        self._defer_at(History(folder, heartbeat or (lambda: None)))
         if not deferred:
-            self._current_model()
+            self._model.mined()
 
     @property
     def transactions(self) -> int:
-        return (self._model or self._recorded).transactions
+        return self._model.transactions
 
     @property
     def last_number(self) -> int:
         """The newest transaction's number. They count from 1, and are never used again."""
-        return (self._model or self._recorded).last_number
-
-    @property
-    def _history(self) -> History:
-        return self._model.history if self._model else self._recorded
-
-    @_history.setter
-    def _history(self, history: History) -> None:
-        if self._model:
-            self._model.history = history
-        else:
-            self._recorded = history
+        return self._model.last_number
 
     def update(self, transactions: Iterable[Iterable[RawItem]]) -> Summary:
         """Add one micro-batch. If an item is refused, nothing is added."""
@@ -117,31 +105,30 @@ class Miner:
         if len(numbers) and numbers.dtype.kind not in "iu":
             raise UsageError("Transactions are removed by their numbers, which are whole: 1, 2, 3.")
         numbers = numbers.astype(np.int64)
-        before = self._history
-        if self._model is None:
-            self._history = before.without(numbers)
+        model, before = self._model, self._model.history
+        if not model.is_mined:
+            model.history = before.without(numbers)
             if len(numbers) and len(self._numbering.names) >= self._review_numbering_at:
-                self._forget_unused_items(self._history.item_counts())
+                self._forget_unused_items(model.history.item_counts())
             return Summary(self.transactions, Work(), stepped=False)
         if not len(numbers):
             return self._summary(Work())
-        return self._summary(self._model.move_to(before.without(numbers), before.read(numbers)))
+        return self._summary(model.move_to(before.without(numbers), before.read(numbers)))
 
     def defer(self) -> None:
         """Only record changes from now on. `catch_up` or `snapshot` then mines them in bulk."""
-        self._recorded, self._model = self._history, None
+        self._defer_at(self._model.history)
 
     def catch_up(self) -> Summary:
-        was_deferred = self._model is None
-        return self._summary(Work(rescans=was_deferred), not was_deferred)
+        was_mined = self._model.is_mined
+        return self._summary(Work(rescans=not was_mined), was_mined)
 
     def snapshot(self) -> Snapshot:
-        model = self._current_model()
-        counts = model.item_counts
-        return Snapshot(model.answer(), model.history, self._numbering, counts, self._limits)
+        model = self._model.mined()
+        return Snapshot(model.answer(), self.recorded(), model.item_counts, self._limits)
 
     def stats(self) -> Stats:
-        history, live = self._history, self._model and self._model.incremental
+        history, live = self._model.history, self._model.incremental
         stored = history.disk_bytes, history.in_memory, len(self._numbering.names)
         if not live:
             return Stats(0, 0, 0, 0, *stored, 0)
@@ -153,38 +140,35 @@ class Miner:
 
     def purge(self) -> None:
         """Write history again without the items of the transactions that were removed."""
-        self._history = self._history.purged()
+        self._model.history = self._model.history.rewritten()
 
     def recorded(self) -> Recorded:
-        return Recorded(self._history, self._numbering)
+        return Recorded(self._model.history, self._numbering)
 
     def follow(self, recorded: Recorded) -> None:
         """Hold some of another miner's transactions. Add none while the numbering is shared.
 
         From one call to the next, only those that came and went are mined.
         """
-        if self._model and recorded.numbering is self._numbering:
-            old, new = self._history, recorded.history
+        if self._model.is_mined and recorded.numbering is self._numbering:
+            old, new = self._model.history, recorded.history
             for rows in new.difference(old):
                 self._model.insert(rows, None)
             self._model.move_to(new, Rows.join(list(old.difference(new))))
         else:
             self.defer()
-        self._history, self._numbering = recorded
+        self._model.history, self._numbering = recorded
 
-    def _current_model(self) -> Model:
-        if self._model is None:
-            self._model = Model(self._recorded, self._thresholds, self._limits)
-            self._recorded = History()
-        return self._model
+    def _defer_at(self, history: History) -> None:
+        self._model = Model(history, self._thresholds, self._limits)
 
     def _insert(self, offsets: Longs, items: Ints, replaces: Longs | None) -> Summary:
         rows = Rows(*distinct_items(offsets, items, len(self._numbering.names)))
         if replaces is not None:
             replaces = np.asarray(replaces, np.int64)
             self._check_replacements(replaces, len(rows))
-        if self._model is None:
-            self._history = self._history.appended(rows)
+        if not self._model.is_mined:
+            self._model.history = self._model.history.appended(rows)
             return self.retract(() if replaces is None else replaces[replaces > 0])
         return self._summary(self._model.insert(rows, replaces))
 
@@ -196,10 +180,10 @@ class Miner:
             or len(np.unique(removed)) < len(removed)
         ):
             raise UsageError("Each row replaces one earlier transaction, each once, or has a 0.")
-        self._history.require_live(removed[removed <= self.last_number])
+        self._model.history.require_live(removed[removed <= self.last_number])
 
     def _summary(self, work: Work, stepped: bool = True) -> Summary:
-        model, names = self._current_model(), self._numbering.names
+        model, names = self._model.mined(), self._numbering.names
         summary = Summary(
             model.transactions, work, stepped and not work.jump, *model.totals(), names
         )
@@ -213,7 +197,9 @@ class Miner:
         if 2 * len(used) < len(names):
             new_item = np.zeros(len(names), np.int32)
             new_item[used] = np.arange(len(used))
-            self._history = self._history.renumbered(new_item)
             self._numbering = IndexedNumbering(map(names.__getitem__, used.tolist()))
-            self._model = self._model and Model(self._history, self._thresholds, self._limits)
+            was_mined = self._model.is_mined
+            self._defer_at(self._model.history.rewritten(new_item))
+            if was_mined:
+                self._model.mined()
         self._review_numbering_at = 2 * len(self._numbering.names) + _SPARE_NAMES

@@ -28,15 +28,19 @@ _NO_SETS = ClosedSets(Family(Rows.join([]), np.zeros(0, np.int64)), np.zeros(0, 
 class Model:
     def __init__(self, history: History, thresholds: Thresholds, limits: Limits) -> None:
         self._thresholds, self._limits = thresholds, limits
-        self._history, self.transactions = history, history.transactions
-        self.last_number = history.last_number
-        self._unwritten: list[Rows] = []  # Appending each small batch would cost more than it does.
+        self.history = history
+        self.is_mined = False
         self.incremental: Incremental | None = None
         self._mined = _NO_SETS  # While there is no `incremental`.
         self._raised: Answer | None = None  # The answer, if those had to stop at a higher count.
         self._wait = self._longest_wait = 0
-        if not self._build(history.transactions <= _YOUNG):
+
+    def mined(self) -> "Model":
+        """Until this is called, history may be set freely, and there is no answer."""
+        if not self.is_mined and not self._build(self.transactions <= _YOUNG):
             self._mine_in_bulk()
+        self.is_mined = True
+        return self
 
     @property
     def history(self) -> History:
@@ -46,7 +50,8 @@ class Model:
 
     @history.setter
     def history(self, history: History) -> None:
-        self._history, self._unwritten = history, []
+        self._history = history
+        self._unwritten: list[Rows] = []  # Appending each small batch would cost more than it does.
         self.transactions, self.last_number = history.transactions, history.last_number
 
     def answer(self) -> Answer:
@@ -176,7 +181,7 @@ class Model:
             roomy = Limits(max(DEFAULT_MAX_ITEMSETS, 4 * top_k), limits.max_size)
             if limits.max_size and limits.max_itemsets < roomy.max_itemsets:
                 # The search meets closed sets of every size, which can be far more than these.
-                min_count = Model(history, thresholds, roomy).answer().min_count
+                min_count = Model(history, thresholds, roomy).mined().answer().min_count
             else:
                 min_count = find_threshold(history, counts, min_count, top_k, limits.max_size)
         mine = self._mine_within_size if limits.max_size else partial(mine_closed, history, counts)

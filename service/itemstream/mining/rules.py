@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
 from math import prod
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
 
-from itemstream.mining.abridged import best_longer_counts
 from itemstream.mining.listing import Listing
 from itemstream.mining.rows import Flags, Floats, Longs, Rows
 from itemstream.mining.statistics import fisher_p, score
@@ -127,10 +129,23 @@ def find_rules(
         left = rules.antecedent_items
         items = np.insert(left.items, left.offsets[1:], rules.consequents)
         sets = Rows(left.offsets + np.arange(len(left) + 1), items)
-        is_own = 2 * best_longer_counts(listing, to_size, sets) <= rules.counts
+        is_own = 2 * _best_longer_counts(listing, to_size, sets) <= rules.counts
         rules = rules.take(np.flatnonzero(is_own | (left.lengths == 1)))
     order = np.lexsort((rules.antecedents, -rules.confidence, -rules.leverage))
     return rules.take(order[:max_rules], cut=len(rules) > max_rules)
+
+
+def _best_longer_counts(listing: Listing, to_size: int, sets: Rows) -> Longs:
+    """Give each set the highest count of a listed superset of over `to_size` items, or 0."""
+    longer = np.flatnonzero(listing.rows.lengths > to_size)
+    longer = longer[np.argsort(listing.counts[longer])]
+    rows, holders = listing.rows.take(longer), [0] * len(listing.names)
+    places = np.arange(len(rows)).repeat(rows.lengths)
+    for place, item in zip(places.tolist(), rows.items.tolist(), strict=True):
+        holders[item] |= 1 << place
+    bits = [holders[item] for item in sets.items.tolist()]
+    best = [reduce(and_, bits[a:b]).bit_length() for a, b in pairwise(sets.offsets.tolist())]
+    return np.append(0, listing.counts[longer])[best]
 
 
 class _Ratios(NamedTuple):

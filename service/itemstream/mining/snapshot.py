@@ -1,18 +1,15 @@
 """The answer at one moment."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from itemstream.mining.answer import Answer
-from itemstream.mining.counting import count_sets
-from itemstream.mining.history.index import Query
-from itemstream.mining.history.item_counts import ItemCounts
-from itemstream.mining.history.segments import History
-from itemstream.mining.items import Numbering, RawItem, as_list, item_name
+from itemstream.mining.history.recorded import Recorded
+from itemstream.mining.items import ItemCounts, RawItem
 from itemstream.mining.limits import Limits
 from itemstream.mining.listing import ABSENT, UNKNOWN, Listing
 from itemstream.mining.recount import recount
@@ -41,56 +38,6 @@ class Columns(NamedTuple):
     maximal: NDArray[np.int8]
 
 
-class CountableHistory:
-    """The transactions behind a snapshot. It can be kept without keeping the snapshot's sets."""
-
-    def __init__(self, history: History, numbering: Numbering) -> None:
-        self._history, self._numbering = history, numbering
-
-    def __getstate__(self) -> tuple[list[Rows], list[str]]:
-        # History's scratch files go with the process, so a pickle holds the transactions.
-        return list(self._history), self._numbering.names
-
-    def __setstate__(self, state: tuple[list[Rows], list[str]]) -> None:
-        self._history = reduce(History.appended, state[0], History())
-        self._numbering = Numbering(state[1])
-
-    def with_counts(self, item_counts: Longs) -> ItemCounts:
-        return ItemCounts(self._numbering, item_counts)
-
-    def holding(self, sets: Rows) -> Rows:
-        """Give the transactions that hold any of these sets of item numbers."""
-        return Rows.join(list(self._history.holding(sets)))
-
-    def count_in_steps(self, items: Iterable[RawItem]) -> Iterator[int]:
-        """Give an itemset's count in parts, a segment's work each, so a caller can give up."""
-        numbers = {self._numbering.find(name) for name in map(item_name, as_list(items)) if name}
-        if not numbers:
-            yield self._history.transactions
-        elif None not in numbers:
-            query = Query(Rows(np.array([0, len(numbers)]), np.array(list(numbers), np.int32)))
-            for segment in self._history.segments:
-                yield int(np.count_nonzero(segment.holders(query)))
-
-    def count_sets(self, names: Sequence[str], sets: Rows) -> Longs:
-        """Count many sets at once. None is empty, and their items are indexes into `names`."""
-        counts = np.zeros(len(sets), np.int64)
-        used = np.flatnonzero(np.bincount(sets.items))
-        numbers = np.full(len(names), -1, np.int32)
-        found = (self._numbering.find(names[each]) for each in used.tolist())
-        numbers[used] = [-1 if number is None else number for number in found]
-        is_known = sets.keep_items(numbers[sets.items] < 0).lengths == 0
-        known = sets.take(np.flatnonzero(is_known))
-        counts[is_known] = count_sets(self._history, Rows(known.offsets, numbers[known.items]))[0]
-        return counts
-
-    def recount(self, names: Sequence[str], sets: Rows, item_counts: Longs) -> tuple[Longs, Floats]:
-        unseen = len(item_counts) - 1
-        found = map(self._numbering.find, names)
-        numbers = np.array([unseen if one is None else min(one, unseen) for one in found], np.int32)
-        return recount(self._history, item_counts, Rows(sets.offsets, numbers[sets.items]))
-
-
 class Snapshot:
     """Exact itemsets and counts. It never changes, and any thread may read it.
 
@@ -99,20 +46,12 @@ class Snapshot:
     `min_count` unless even they would not fit the budget.
     """
 
-    def __init__(
-        self,
-        answer: Answer,
-        history: History,
-        numbering: Numbering,
-        item_counts: Longs,
-        limits: Limits,
-    ) -> None:
+    def __init__(self, answer: Answer, recorded: Recorded, counts: Longs, limits: Limits) -> None:
         self.min_count, self._closed, self._family, to_size, self._closures = answer
-        self._names = numbering.names
-        self._item_counts = np.append(item_counts, 0)  # The last stands for items never seen.
+        self._names = recorded.numbering.names
+        self._item_counts = np.append(counts, 0)  # The last stands for items never seen.
 
-        self.history = CountableHistory(history, numbering)
-        self.transactions = history.transactions
+        self.recorded, self.transactions = recorded, recorded.history.transactions
         self.max_size = limits.max_size
         self.maximal_min_count = self._closed.min_count
         self._is_longer = self._closed.family.sets.lengths > to_size
@@ -123,8 +62,8 @@ class Snapshot:
             self._closures is not None
         )
         self.best_item: tuple[str, int] | None = None
-        if best := int(item_counts.max(initial=0)):
-            tied = np.flatnonzero(item_counts == best).tolist()
+        if best := int(counts.max(initial=0)):
+            tied = np.flatnonzero(counts == best).tolist()
             self.best_item = min(map(self._names.__getitem__, tied)), best
 
     @cached_property
@@ -183,19 +122,20 @@ class Snapshot:
         return expected
 
     def item_counts(self) -> ItemCounts:
-        return self.history.with_counts(self._item_counts)
+        return ItemCounts(self.recorded.numbering, self._item_counts)
 
     def recount(self, names: Sequence[str], sets: Rows) -> tuple[Longs, Floats]:
         """Give the counts and the expected counts of any sets of indexes into `names`."""
-        return self.history.recount(names, sets, self._item_counts)
+        counts, sets = self._item_counts, self.recorded.numbered(names, sets)
+        sets = Rows(sets.offsets, np.minimum(sets.items, len(counts) - 1))
+        return recount(self.recorded.history, counts, sets)
 
     def count_sets(self, names: Sequence[str], sets: Rows) -> Longs:
-        """Count many sets, frequent or not, whose items are indexes into `names`."""
-        return self.history.count_sets(names, sets)
+        return self.recorded.count_sets(names, sets)
 
     def count(self, items: Iterable[RawItem]) -> int:
         """Count any itemset, frequent or not, through history's index."""
-        return sum(self.history.count_in_steps(items))
+        return sum(self.recorded.count_in_steps(items))
 
     def __repr__(self) -> str:
         extent = "" if self.complete else " (abridged)" if self.abridged else " (partial)"

@@ -7,8 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import filterfalse
 
-from itemstream.mining.history.item_counts import ItemCounts
-from itemstream.mining.items import folded, item_name
+from itemstream.mining.items import ItemCounts, folded, item_name
 from itemstream.output.cache import Cache, Same
 from itemstream.output.results import Results
 from itemstream.output.search import Directory

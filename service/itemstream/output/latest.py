@@ -19,7 +19,7 @@ from itemstream.settings.views import MAIN_VIEW
 from itemstream.views.timeline import Timeline
 
 if TYPE_CHECKING:
-    from itemstream.mining.history.item_counts import ItemCounts
+    from itemstream.mining.items import ItemCounts
     from itemstream.mining.rows import Flags, Longs
     from itemstream.mining.snapshot import Snapshot
     from itemstream.output.reporter import Report
@@ -144,7 +144,7 @@ class LatestReports:
             self._manifests[manifest.view][manifest.scope] = manifest
             self._published[manifest.view, manifest.scope] = Published(
                 report,
-                snapshot.history.count_in_steps,
+                snapshot.recorded.count_in_steps,
                 tuple(recent_changes[:kept]),
                 timeline,
                 unread,

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from itemstream.mining.history.item_counts import ItemCounts
-from itemstream.mining.items import Numbering, folded, item_name
+from itemstream.mining.items import ItemCounts, Numbering, folded, item_name
 from itemstream.output.finder import Indexes, ItemFinder
 from itemstream.output.item_names import ItemNames
 from itemstream.output.labels import item_label, quoted, shortened

@@ -26,7 +26,7 @@ from itemstream.output.results import Results
 from itemstream.output.rows import ChangeRows, ItemsetRows, RuleRows, Totals
 
 if TYPE_CHECKING:
-    from itemstream.mining.history.item_counts import ItemCounts
+    from itemstream.mining.items import ItemCounts
     from itemstream.mining.rows import Floats
     from itemstream.mining.snapshot import Snapshot
     from itemstream.mining.summary import Summary

@@ -11,7 +11,6 @@ from itemstream.mining.history.segments import History
 from itemstream.mining.listing import ABSENT, Listing
 from itemstream.mining.miner import Miner
 from itemstream.mining.rows import Longs, Rows
-from itemstream.mining.snapshot import CountableHistory
 from itemstream.mining.spellings import IndexedNumbering
 from itemstream.mining.summary import Summary
 from itemstream.settings.mining import MiningSettings
@@ -135,7 +134,7 @@ class Earlier:
             rows, recorded = asked.rows.take(new), self._recorded
             if 8 * len(new) < len(sets):  # For so few, the index beats a pass over everything.
                 recorded = recorded.holding(asked.names, rows)
-            counts[new] = CountableHistory(*recorded).count_sets(asked.names, rows)
+            counts[new] = recorded.count_sets(asked.names, rows)
         self._counted = replace(asked, counts=counts)
         return counts[np.argsort(asked.counts)]
 
@@ -149,7 +148,7 @@ class Earlier:
             self._listing, self._counted = None, Listing.empty()
             if self._keeps_changing:
                 sets = counted.names, counted.rows
-                came, went = (CountableHistory(*one).count_sets(*sets) for one in moved)
+                came, went = (one.count_sets(*sets) for one in moved)
                 self._counted = replace(counted, counts=counted.counts + came - went)
             else:
                 self._follower.defer()

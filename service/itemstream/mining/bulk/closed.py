@@ -1,11 +1,10 @@
 """Closed sets mined in bulk, for when the trie would not fit.
 
 The search is prefix-preserving closure extension (LCM, by Uno, Kiyomi and Arimura), on bitmaps
- over the holders of each set's rarest item.
+over the holders of each set's rarest item.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 
 import numpy as np
 
@@ -19,32 +18,6 @@ _FEW_ROWS = 4096
 _LONG_ROW = 1000  # Items.
 _MOST_LONG_ROWS = 8  # So few have few intersections.
 _MOST_STEPS = 100_000_000  # In a search among long rows. They take about a second.
-_NO_SETS = np.empty(0, np.int64)
-_NO_RANKS = np.empty(0, np.int32)
-
-
-class Budget:
-    """Counts the sets found and their items, and raises the threshold when either is too many."""
-
-    def __init__(self, min_count: int, sets: int, limits: Limits) -> None:
-        self.tally = np.array([min_count, sets, limits.max_items, 0])
-        self.heap = np.empty((min(sets, limits.max_items) + 1, 2), np.int64)  # Of (count, size).
-
-    @property
-    def threshold(self) -> int:
-        return int(self.tally[kernels.THRESHOLD])
-
-    @property
-    def kept(self) -> int:
-        return int(self.tally[kernels.SETS_KEPT])
-
-    def raised_to(self, threshold: int) -> "Budget":
-        """Give a copy in which the sets below a threshold are no longer charged."""
-        other = copy(self)
-        other.tally, other.heap = self.tally.copy(), np.empty_like(self.heap)
-        other.heap[: self.kept] = self.heap[: self.kept]
-        kernels.raise_threshold(other.tally, other.heap, threshold)
-        return other
 
 
 def frequent_rows(
@@ -63,47 +36,47 @@ def mine_closed(history: History, item_counts: Longs, min_count: int, limits: Li
     sets = limits.max_itemsets
     if _has_long_rows(rows) and _is_dense(rows.lengths, len(items)):
         sets = min(sets, _MOST_STEPS // len(items))  # Each set takes a step for each item.
-    budget = Budget(min_count, sets, limits)
-    found, best_superset = search_closed(rows, len(items), 1, budget, history.heartbeat)
-    family = Family(Rows(found.sets.offsets, items[found.sets.items]), found.counts)
-    return ClosedSets(family, best_superset < budget.threshold, budget.threshold)
+    return search_closed(rows, items, min_count, 1, sets, limits.max_items, history.heartbeat)
 
 
 def search_closed(
     rows: Rows,
-    ranks: int,
+    items: Ints,
+    min_count: int,
     min_size: int,
-    budget: Budget,
+    most_sets: int,
+    most_items: int,
     heartbeat: Callable[[], None] = lambda: None,
-) -> tuple[Family, Longs]:
-    """Give the closed sets of `min_size` or more ranks that reach the budget's final threshold,
-    and for each the highest count of a superset, if that reaches it too."""
-    counts = np.bincount(rows.items, minlength=ranks)
+) -> ClosedSets:
+    """Give the closed sets of `min_size` or more, at the lowest count at which they fit. The rows
+    are of indexes into `items`."""
+    counts = np.bincount(rows.items, minlength=len(items))
     # Among very long rows each set is dear, the more so at a low threshold, and nearly all that a
     # search finds may be thrown away as the threshold rises. So it is approached from above.
-    threshold, step, kept = budget.threshold, 1, 0
+    tried, step, before = min_count, 1, 0
     if _has_long_rows(rows):
-        threshold = int(counts.max(initial=threshold))
+        tried = int(counts.max(initial=min_count))
     while True:
-        trial = budget.raised_to(threshold)
-        branches = list(_branches(rows, counts, min_size, trial, heartbeat))
-        if trial.threshold > threshold or threshold == budget.threshold:
+        room = np.zeros(kernels.CHARGED + 2 * len(rows) + 2, np.int64)
+        room[: kernels.CHARGED] = tried, most_sets, most_items
+        branches = list(_branches(rows, counts, min_size, room, heartbeat))
+        threshold, kept = int(room[kernels.THRESHOLD]), most_sets - room[kernels.SETS_LEFT]
+        if threshold > tried or tried == min_count:
             break
-        step = max(step // 2, 1) if trial.kept > 4 * kept + 1 else min(2 * step, threshold // 4 + 1)
-        threshold, kept = max(threshold - step, budget.threshold), trial.kept
-    budget.tally = trial.tally
-    found = np.concatenate([_NO_SETS, *(found for found, _ in branches)])
+        step = max(step // 2, 1) if kept > 4 * before + 1 else min(2 * step, tried // 4 + 1)
+        tried, before = max(tried - step, min_count), kept
+    found = np.concatenate([np.empty(0, np.int64), *(found for found, _ in branches)])
     found = found.reshape(-1, kernels.FIELDS)
-    members = np.concatenate([_NO_RANKS, *(members for _, members in branches)])
+    members = items[np.concatenate([items[:0], *(members for _, members in branches)])]
     family = Family(Rows(offsets_of(found[:, kernels.SIZE]), members), found[:, kernels.COUNT])
-    fits = family.counts >= budget.threshold
-    return family.where(fits), found[fits, kernels.BEST_SUPERSET]
+    fits = family.counts >= threshold
+    return ClosedSets(family.where(fits), found[fits, kernels.BEST_SUPERSET] < threshold, threshold)
 
 
 def _branches(
-    rows: Rows, counts: Longs, min_size: int, budget: Budget, heartbeat: Callable[[], None]
+    rows: Rows, counts: Longs, min_size: int, room: Longs, heartbeat: Callable[[], None]
 ) -> Iterator[tuple[Longs, Ints]]:
-    frequent, ranks = np.flatnonzero(counts >= budget.threshold), len(counts)
+    frequent, ranks = np.flatnonzero(counts >= room[kernels.THRESHOLD]), len(counts)
     rank_of = np.full(ranks + 1, -1, np.int32)
     rank_of[frequent] = frequent
     rows = ranked(rows, rank_of, min_size)
@@ -115,10 +88,9 @@ def _branches(
         roots = [(rank, holders[starts[rank] : starts[rank + 1]]) for rank in frequent.tolist()]
     zeros = np.zeros(ranks, np.int64)
     for rank, holders in roots:
-        if len(holders) >= budget.threshold:
+        if len(holders) >= room[kernels.THRESHOLD]:
             heartbeat()
-            own = rows.offsets, rows.items, holders
-            yield kernels.branch(*own, rank, min_size, budget.tally, budget.heap, zeros)
+            yield kernels.branch(rows.offsets, rows.items, holders, rank, min_size, room, zeros)
 
 
 def _has_long_rows(rows: Rows) -> bool:

@@ -10,8 +10,8 @@ from itemstream.mining.structs import grown
 # The fields of a found set. It is the set at PARENT with the ranks up to ADDED_END added.
 PARENT, ADDED_END, SIZE, COUNT, BEST_SUPERSET = range(5)
 FIELDS = 5
-# The fields of the tally of what is kept.
-THRESHOLD, SETS_LEFT, ITEMS_LEFT, SETS_KEPT = range(4)
+# The fields of the budget. Then come the sets and the items that it has charged at each count.
+THRESHOLD, SETS_LEFT, ITEMS_LEFT, CHARGED = range(4)
 # The fields of a frame of the search. Its items are START up to STOP, and those before OPEN are
 # barred. The others are tried from the last, the commonest, whose sets raise the threshold early.
 _FOUND, _START, _OPEN, _NEXT, _STOP = range(5)
@@ -19,14 +19,7 @@ _FOUND, _START, _OPEN, _NEXT, _STOP = range(5)
 
 @kernel
 def branch(
-    offsets: Longs,
-    items: Ints,
-    holders: Longs,
-    rank: int,
-    min_size: int,
-    tally: Longs,
-    heap: Longs,
-    zeros: Longs,
+    offsets: Longs, items: Ints, holders: Longs, rank: int, min_size: int, room: Longs, zeros: Longs
 ) -> tuple[Longs, Ints]:
     """Give the closed sets whose rarest item is `rank`: their fields, then their ranks.
 
@@ -40,7 +33,7 @@ def branch(
             if companion > rank:
                 return keys[:0], root[:0]
             root[size], size = companion, size + 1
-        elif counts[place] >= tally[THRESHOLD]:
+        elif counts[place] >= room[THRESHOLD]:
             # Barred items first, then the open ones from the rarest here.
             keys[live] = (companion < rank) * counts[place] * len(companions) + place
             live, barred, best = live + 1, barred + (companion > rank), max(best, counts[place])
@@ -50,11 +43,11 @@ def branch(
         place = keys[each] % len(companions)
         ranks[each], live_counts[each] = companions[place], counts[place]
     if size >= min_size:
-        admit(tally, heap, len(holders), size)
+        _admit(room, len(holders), size)
     bitmaps = _project(offsets, items, holders, ranks, zeros)
-    found, added = _descend(bitmaps, live_counts, barred, size, min_size, tally, heap)
+    found, added = _descend(bitmaps, live_counts, barred, size, min_size, room)
     found[COUNT], found[BEST_SUPERSET] = len(holders), best
-    return _spell(found, added, tally[THRESHOLD], min_size, root[:size], ranks)
+    return _spell(found, added, room[THRESHOLD], min_size, root[:size], ranks)
 
 
 @kernel
@@ -89,51 +82,21 @@ def _project(offsets: Longs, items: Ints, holders: Longs, live: Ints, zeros: Lon
 
 
 @kernel
-def admit(tally: Longs, heap: Longs, count: int, size: int) -> None:
+def _admit(room: Longs, count: int, size: int) -> None:
     """Charge a set to the budget, then raise the threshold until what is kept fits again."""
-    place = tally[SETS_KEPT]
-    while place and heap[(place - 1) >> 1, 0] > count:
-        heap[place, 0], heap[place, 1] = heap[(place - 1) >> 1, 0], heap[(place - 1) >> 1, 1]
-        place = (place - 1) >> 1
-    heap[place, 0], heap[place, 1] = count, size
-    tally[SETS_KEPT] += 1
-    tally[SETS_LEFT] -= 1
-    tally[ITEMS_LEFT] -= size
-    while tally[SETS_LEFT] < 0 or tally[ITEMS_LEFT] < 0:
-        raise_threshold(tally, heap, heap[0, 0] + 1)
-
-
-@kernel
-def raise_threshold(tally: Longs, heap: Longs, threshold: int) -> None:
-    tally[THRESHOLD] = threshold
-    while tally[SETS_KEPT] and heap[0, 0] < threshold:
-        tally[SETS_LEFT] += 1
-        tally[ITEMS_LEFT] += heap[0, 1]
-        tally[SETS_KEPT] -= 1
-        _drop_lowest(heap, tally[SETS_KEPT])
-
-
-@kernel
-def _drop_lowest(heap: Longs, last: int) -> None:
-    place, child = 0, 1
-    while child < last:
-        child += child + 1 < last and heap[child + 1, 0] < heap[child, 0]
-        if heap[child, 0] >= heap[last, 0]:
-            break
-        heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
-        place, child = child, 2 * child + 1
-    heap[place, 0], heap[place, 1] = heap[last, 0], heap[last, 1]
+    room[CHARGED + 2 * count] += 1
+    room[CHARGED + 2 * count + 1] += size
+    room[SETS_LEFT] -= 1
+    room[ITEMS_LEFT] -= size
+    while room[SETS_LEFT] < 0 or room[ITEMS_LEFT] < 0:
+        room[SETS_LEFT] += room[CHARGED + 2 * room[THRESHOLD]]
+        room[ITEMS_LEFT] += room[CHARGED + 2 * room[THRESHOLD] + 1]
+        room[THRESHOLD] += 1
 
 
 @kernel
 def _descend(
-    bitmaps: Longs,
-    counts: Longs,
-    barred: int,
-    root_size: int,
-    min_size: int,
-    tally: Longs,
-    heap: Longs,
+    bitmaps: Longs, counts: Longs, barred: int, root_size: int, min_size: int, room: Longs
 ) -> tuple[Longs, Longs]:
     """Find the closed supersets of a closed root that add none of the first `barred` live items.
 
@@ -154,7 +117,7 @@ def _descend(
             continue
         frames[depth, _NEXT] -= 1
         count = stack_counts[tried]
-        if count < tally[THRESHOLD]:
+        if count < room[THRESHOLD]:
             continue
         if len(stack) < stop + live:
             stack, stack_counts = grown(stack, stop + live), grown(stack_counts, stop + live)
@@ -183,7 +146,7 @@ def _descend(
             if shared == count:
                 added[end] = stack[place]
                 end += 1
-            elif shared >= tally[THRESHOLD]:
+            elif shared >= room[THRESHOLD]:
                 stack[top], stack_counts[top] = stack[place], shared
                 top += 1
                 best = max(best, shared)
@@ -192,7 +155,7 @@ def _descend(
         found[entry + PARENT], found[entry + ADDED_END], found[entry + SIZE] = parent, end, size
         found[entry + COUNT], found[entry + BEST_SUPERSET] = count, best
         if size >= min_size:
-            admit(tally, heap, count, size)
+            _admit(room, count, size)
         depth += 1
         frames[depth, _FOUND], frames[depth, _START] = sets, stop
         frames[depth, _OPEN], frames[depth, _NEXT], frames[depth, _STOP] = first_open, top - 1, top

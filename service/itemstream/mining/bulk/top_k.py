@@ -5,11 +5,10 @@ from math import sqrt
 
 import numpy as np
 
-from itemstream.mining.bulk.closed import Budget, frequent_rows, search_closed
+from itemstream.mining.bulk.closed import frequent_rows, search_closed
 from itemstream.mining.history.segments import History
-from itemstream.mining.limits import Limits
-from itemstream.mining.rows import Family, Longs
-from itemstream.mining.thresholds import MOST_SETS
+from itemstream.mining.rows import ClosedSets, Family, Longs
+from itemstream.mining.thresholds import MOST_COUNT
 
 _LEAST_SIZE = 2
 # Transactions in a sample, and the count that it must pass for the next not to be tried.
@@ -29,19 +28,17 @@ def find_threshold(
     rows, items = frequent_rows(parts, item_counts, floor, _LEAST_SIZE)
     floor = -(-floor // stride)
 
-    def search(least: int, sets: int) -> tuple[Family, int]:
-        budget = Budget(least, sets, Limits(MOST_SETS))
-        closed, _ = search_closed(rows, len(items), _LEAST_SIZE, budget, history.heartbeat)
-        return closed, budget.threshold
+    def search(least: int, sets: int) -> ClosedSets:
+        return search_closed(rows, items, least, _LEAST_SIZE, sets, MOST_COUNT, history.heartbeat)
 
     if max_size is None:  # The lowest count at which k - 1 sets fit is one above the kth set's.
-        return search(floor + 1, top_k - 1)[1] - 1
+        return search(floor + 1, top_k - 1).min_count - 1
     sets, reached = 2 * top_k, floor + 1
     while max_size >= _LEAST_SIZE and reached > floor:
-        closed, reached = search(floor, sets)
-        if count := _nth_within_size(closed, top_k, max_size):
+        closed = search(floor, sets)
+        if count := _nth_within_size(closed.family, top_k, max_size):
             return count
-        sets *= 4
+        sets, reached = 4 * sets, closed.min_count
     return floor
 
 

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -55,8 +54,11 @@ class History:
     segments: tuple[Segment, ...] = ()
     transactions: int = 0
     last_number: int = 0
-    disk_bytes: int = 0
     in_memory: bool = False  # The last segment could not be written to disk.
+
+    @property
+    def disk_bytes(self) -> int:
+        return sum(one.store.size for one in self.segments if isinstance(one.store, SegmentFile))
 
     def __iter__(self) -> Iterator[Rows]:
         for segment in self.segments:
@@ -127,24 +129,23 @@ class History:
             kept, first, rows = kept[:-1], last.first, Rows.join([last.read(), rows])
             if last.live is not None:
                 live = np.concatenate([last.live, np.ones(added, np.bool_)])
-        segment = Segment(first, len(rows), rows, live)
-        disk_bytes, in_memory = self.disk_bytes, self.in_memory
+        segment, in_memory = Segment(first, len(rows), rows, live), self.in_memory
         if not self._has_room(segment):
-            try:
-                file = SegmentFile(rows, self.directory)
-            except OSError:
-                in_memory = True  # A full disk costs memory, not results.
-            else:
-                segment = replace(segment, store=file)
-                disk_bytes, in_memory = disk_bytes + file.size, False
+            segment = replace(segment, store=self._on_disk(rows))
+            in_memory = segment.store is rows
         return replace(
             self,
             segments=(*kept, segment),
             transactions=self.transactions + added,
             last_number=self.last_number + added,
-            disk_bytes=disk_bytes,
             in_memory=in_memory,
         )
+
+    def _on_disk(self, rows: Rows) -> Rows | SegmentFile:
+        try:
+            return SegmentFile(rows, self.directory)
+        except OSError:
+            return rows  # A full disk costs memory, not results.
 
     def _has_room(self, segment: Segment) -> bool:
         """A look-up pays for each segment, so a long history has larger ones."""
@@ -155,42 +156,19 @@ class History:
             and len(store) < MOST_ROWS // 2
         )
 
-    def renumbered(self, new_item: Ints) -> Self:
-        """Rewrite every item number."""
-        history = replace(self, segments=(), transactions=0, disk_bytes=0)
-        for segment in self.segments:
-            rows = segment.read()
-            rows = Rows(rows.offsets, new_item[rows.items])
-            history = history.restored(segment.first, rows, segment.live_flags())
-        return history.skipped_to(self.last_number)
-
-    def purged(self) -> Self:
-        """Empty the rows that were removed. Segments without any stay as they are."""
+    def rewritten(self, new_item: Ints | None = None) -> Self:
+        """Empty the rows that were removed, and give every item its new number, if any."""
         segments = []
         for segment in self.segments:
-            if segment.live is not None:
+            if segment.live is not None or new_item is not None:
                 self.heartbeat()
                 rows = segment.read()
-                rows = rows.keep_items(segment.live.repeat(rows.lengths))
-                is_on_disk, segment = (
-                    isinstance(segment.store, SegmentFile),
-                    replace(segment, store=rows),
-                )
-                with suppress(OSError):  # A full disk costs memory, not results.
-                    if is_on_disk:
-                        segment = replace(segment, store=SegmentFile(rows, self.directory))
+                rows = rows.keep_items(segment.live_flags().repeat(rows.lengths))
+                rows = rows if new_item is None else Rows(rows.offsets, new_item[rows.items])
+                is_on_disk = isinstance(segment.store, SegmentFile)
+                segment = replace(segment, store=self._on_disk(rows) if is_on_disk else rows)
             segments.append(segment)
-        files = (one.store for one in segments if isinstance(one.store, SegmentFile))
-        return replace(self, segments=tuple(segments), disk_bytes=sum(one.size for one in files))
-
-    def restored(self, first: int, rows: Rows, live: Flags) -> Self:
-        """Append what was a segment of another history, under the same numbers."""
-        self.heartbeat()
-        return self.skipped_to(first - 1).appended(rows).without(first + np.flatnonzero(~live))
-
-    def skipped_to(self, last_number: int) -> Self:
-        """Leave a gap in the numbers, where removed transactions were."""
-        return replace(self, last_number=last_number)
+        return replace(self, segments=tuple(segments))
 
     def read(self, numbers: Longs) -> Rows:
         """Give the transactions with these numbers, in this order."""
@@ -201,20 +179,13 @@ class History:
 
     def without(self, numbers: Longs) -> Self:
         segments: list[Segment | None] = list(self.segments)
-        disk_bytes = self.disk_bytes
         for index, rows in self._by_segment(numbers):
             segment = self.segments[index]
             live = segment.live_flags()
             live[rows] = False
             segments[index] = replace(segment, live=live) if live.any() else None
-            if segments[index] is None and isinstance(segment.store, SegmentFile):
-                disk_bytes -= segment.store.size
-        return replace(
-            self,
-            segments=tuple(segment for segment in segments if segment is not None),
-            transactions=self.transactions - len(numbers),
-            disk_bytes=disk_bytes,
-        )
+        kept = tuple(segment for segment in segments if segment is not None)
+        return replace(self, segments=kept, transactions=self.transactions - len(numbers))
 
     def require_live(self, numbers: Longs) -> None:
         for _ in self._by_segment(numbers):
