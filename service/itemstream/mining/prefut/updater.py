@@ -57,6 +57,7 @@ class PreFut:
         self.trie, self._triangle = self._new_trie(), np.zeros(0, np.uint16)
         self.rescans = 0
         self._is_young = False
+        self._batch = BLOCK  # It falls at once and rises slowly, so that S_l does not swing.
         for rows in history:
             count_items(self.trie, rows.items)
 
@@ -73,7 +74,8 @@ class PreFut:
     def rescan_if_needed(self, history: History, large: int, batch: int = BLOCK) -> None:
         """Look at the border, and rescan if a set there has the count `large` (case 7), or if a
         leaf has become a generator."""
-        trie, lower = self.trie, self._thresholds.lower_count(large, history.transactions, batch)
+        trie, self._batch = self.trie, min(batch, self._batch + self._batch // 4 + 1)
+        lower = self._thresholds.lower_count(large, history.transactions, self._batch)
         look(trie)
         # Lowering the level reads every pair, so it is kept clear of a threshold that may fall.
         level = min(lower, large - large // 12, pairs.MOST_LEVEL)
@@ -89,7 +91,10 @@ class PreFut:
 
     def evict(self, large: int, transactions: int, batch: int) -> Longs | None:
         """Replace the trie once many of its sets are small. Give then each old rank's new one."""
-        old, lower = self.trie, self._thresholds.lower_count(large, transactions, batch)
+        old, lower = (
+            self.trie,
+            self._thresholds.lower_count(large, transactions, min(batch, self._batch)),
+        )
         state = self.state()
         if eviction.small_share(old, lower) < _MOST_SMALL or state.nodes < 200:
             return None
